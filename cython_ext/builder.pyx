@@ -1,0 +1,63 @@
+"""A column that is filled value by value, by the page reader or from sqlite3's rows."""
+
+from cells cimport (
+    INTEGER,
+    REAL,
+    TEXT,
+    Column,
+    put_integer,
+    put_null,
+    put_real,
+    put_text,
+)
+from cpython.buffer cimport PyBuffer_FillInfo
+from cpython.pycapsule cimport PyCapsule_New
+from growable cimport room
+from libc.stdlib cimport free
+from pool cimport pool_of
+
+import numpy as np
+
+KINDS = {"integer": INTEGER, "real": REAL, "text": TEXT}
+
+
+cdef class ColumnBuilder:
+    cdef Column column
+    cdef object strings  # Keeps the pool alive.
+    cdef readonly object capsule
+
+    def __cinit__(self, str kind, strings):
+        self.strings = strings
+        self.column.kind = KINDS[kind]
+        self.column.strings = pool_of(strings)
+        room(&self.column.values, 0)
+        self.capsule = PyCapsule_New(&self.column, b"Column", NULL)
+
+    def __dealloc__(self):
+        free(self.column.values.data)
+
+    def __getbuffer__(self, Py_buffer* view, int flags):
+        PyBuffer_FillInfo(view, self, self.column.values.data, self.column.values.size, 0, flags)
+
+    @property
+    def mistyped(self):
+        return self.column.mistyped
+
+    def extend(self, values):
+        if self.capsule is None:
+            raise ValueError("the column is finished")
+        for value in values:
+            if value is None:
+                put_null(&self.column)
+            elif isinstance(value, int):
+                put_integer(&self.column, value)
+            elif isinstance(value, float):
+                put_real(&self.column, value)
+            else:
+                put_text(&self.column, <bytes?>value, len(value))
+
+    def finish(self):
+        self.capsule = None  # The array shares our memory, which must not move again.
+        if self.column.kind == REAL:
+            return np.frombuffer(self, np.float64)
+        return np.frombuffer(self, np.int64 if self.column.wide else np.int32)

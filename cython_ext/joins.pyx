@@ -1,0 +1,136 @@
+"""Linear-time joins and groupings of integer columns, without numpy's 64-bit temporaries."""
+
+from growable cimport zeroed
+from ints cimport ABSENT, Ints, at, at_or_absent, ints, ints_of_size, store
+from libc.stdint cimport int32_t, int64_t, uint64_t
+from libc.stdlib cimport free
+from pool cimport mix
+
+import numpy as np
+
+
+cdef enum:
+    MAX_KEYS = 8
+
+
+def gather(values, rows):
+    result = np.empty(len(rows), values.dtype)
+    cdef Ints source = ints(values), wanted = ints(rows), out = ints(result)
+    cdef Py_ssize_t row
+    with nogil:
+        for row in range(wanted.size):
+            store(out, row, at_or_absent(source, at(wanted, row)))
+    return result
+
+
+def find_rows(keys, wanted):
+    result = np.full(len(wanted), ABSENT, np.int32)
+    if len(keys) and len(wanted):
+        low, high = int(keys.min()), int(keys.max())
+        if high - low < 4 * len(keys) + 65536:
+            find_dense(ints(keys), low, high, ints(wanted), ints(result))
+        else:
+            find_sparse(ints(keys), ints(wanted), ints(result))
+    return result
+
+
+cdef int find_dense(Ints keys, int64_t low, int64_t high, Ints wanted, Ints out) except -1 nogil:
+    cdef int32_t* slots = <int32_t*>zeroed(high - low + 1, sizeof(int32_t))
+    cdef Py_ssize_t row
+    cdef int64_t key
+    for row in range(keys.size - 1, -1, -1):
+        slots[at(keys, row) - low] = row + 1
+    for row in range(wanted.size):
+        key = at(wanted, row)
+        if key != ABSENT and low <= key <= high:
+            store(out, row, slots[key - low] - 1)
+    free(slots)
+    return 0
+
+
+cdef int find_sparse(Ints keys, Ints wanted, Ints out) except -1 nogil:
+    cdef size_t mask = slot_mask(keys.size)
+    cdef int32_t* slots = <int32_t*>zeroed(mask + 1, sizeof(int32_t))
+    cdef Py_ssize_t row
+    for row in range(keys.size - 1, -1, -1):
+        find_slot(slots, mask, &keys, &keys, 1, row)[0] = row + 1
+    for row in range(wanted.size):
+        if at(wanted, row) != ABSENT:
+            store(out, row, find_slot(slots, mask, &keys, &wanted, 1, row)[0] - 1)
+    free(slots)
+    return 0
+
+
+cdef size_t slot_mask(size_t count) noexcept nogil:
+    cdef size_t slots = 2
+    while slots < 2 * count:
+        slots *= 2
+    return slots - 1
+
+
+cdef inline int32_t* find_slot(
+    int32_t* slots, size_t mask, Ints* keys, Ints* wanted, int width, Py_ssize_t row
+) noexcept nogil:
+    """Slots hold a row of `keys`, plus one. Find the one equal to `wanted[row]`, or a free one."""
+    cdef uint64_t digest = 0
+    cdef int part
+    for part in range(width):
+        digest = mix(digest, at(wanted[part], row))
+    cdef size_t slot = mix(digest, 0) & mask
+    while slots[slot]:
+        for part in range(width):
+            if at(keys[part], slots[slot] - 1) != at(wanted[part], row):
+                break
+        else:
+            break
+        slot = (slot + 1) & mask
+    return &slots[slot]
+
+
+def factorize(*columns):
+    cdef Ints[MAX_KEYS] keys
+    cdef int width = len(columns), part
+    if not 0 < width <= MAX_KEYS:
+        raise ValueError("too few or too many columns")
+    cdef Py_ssize_t size = len(columns[0]), row, count = 0
+    for part in range(width):
+        keys[part] = ints_of_size(columns[part], size)
+    codes, first_rows = np.empty(size, np.int32), np.empty(size, np.int32)
+    cdef Ints code = ints(codes), first = ints(first_rows)
+    cdef size_t mask = slot_mask(size)
+    cdef int32_t* slots = <int32_t*>zeroed(mask + 1, sizeof(int32_t))
+    cdef int32_t* slot
+    with nogil:
+        for row in range(size):
+            slot = find_slot(slots, mask, keys, keys, width, row)
+            if slot[0]:
+                store(code, row, at(code, slot[0] - 1))
+            else:
+                slot[0] = row + 1
+                store(code, row, count)
+                store(first, count, row)
+                count += 1
+    free(slots)
+    return codes, first_rows[:count].copy()
+
+
+def group_rows(groups, Py_ssize_t group_count):
+    bounds = np.zeros(group_count + 2, np.int32)
+    result = np.empty(len(groups), np.int32)
+    cdef Ints group_of = ints(groups), out = ints(result)
+    cdef int32_t* cursor = <int32_t*>ints(bounds).data
+    cdef Py_ssize_t row
+    cdef int64_t group
+    with nogil:
+        for row in range(group_of.size):
+            group = at(group_of, row)
+            if 0 <= group < group_count:
+                cursor[group + 2] += 1
+        for group in range(group_count):
+            cursor[group + 2] += cursor[group + 1]
+        for row in range(group_of.size):
+            group = at(group_of, row)
+            if 0 <= group < group_count:
+                store(out, cursor[group + 1], row)
+                cursor[group + 1] += 1
+    return result[:cursor[group_count]], bounds[:group_count + 1]

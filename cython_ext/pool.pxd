@@ -1,0 +1,111 @@
+# The inside of a StringPool: distinct UTF-8 strings, numbered from 0 in order of arrival.
+
+from cpython.pycapsule cimport PyCapsule_GetPointer
+from growable cimport Bytes, append, zeroed
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
+from libc.stdlib cimport free
+from libc.string cimport memcmp, memcpy
+
+
+cdef struct Pool:
+    Bytes text
+    Bytes offsets  # count + 1 of size_t
+    int32_t* slots  # Open addressing; holds id + 1.
+    size_t mask
+    int32_t count
+    int64_t repaired
+
+
+cdef struct Text:
+    const uint8_t* data
+    size_t size
+
+
+cdef inline Pool* pool_of(object strings) except NULL:
+    return <Pool*>PyCapsule_GetPointer(strings.capsule, b"Pool")
+
+
+cdef inline Text text_of(const Pool* pool, int64_t id) noexcept nogil:
+    cdef const size_t* offsets = <const size_t*>pool.offsets.data
+    return Text(pool.text.data + offsets[id], offsets[id + 1] - offsets[id])
+
+
+cdef inline uint64_t mix(uint64_t digest, uint64_t word) noexcept nogil:
+    digest = (digest ^ word) * 0x9E3779B97F4A7C15ULL
+    return digest ^ (digest >> 32)
+
+
+cdef inline uint64_t hash_text(const uint8_t* data, size_t size) noexcept nogil:
+    cdef uint64_t digest = size, word = 0
+    cdef uint32_t head, tail
+    cdef size_t offset = 0
+    if size >= 8:
+        while offset + 8 < size:
+            memcpy(&word, data + offset, 8)
+            digest = mix(digest, word)
+            offset += 8
+        memcpy(&word, data + size - 8, 8)
+    elif size >= 4:
+        memcpy(&head, data, 4)
+        memcpy(&tail, data + size - 4, 4)
+        word = <uint64_t>head << 32 | tail
+    elif size:
+        word = data[0] << 24 | data[size >> 1] << 16 | data[size - 1] << 8
+    return mix(mix(digest, word), 0)
+
+
+cdef inline int32_t* find_slot(const Pool* pool, const uint8_t* data, size_t size) noexcept nogil:
+    cdef size_t slot = hash_text(data, size) & pool.mask
+    cdef Text known
+    while pool.slots[slot]:
+        known = text_of(pool, pool.slots[slot] - 1)
+        if known.size == size and memcmp(known.data, data, size) == 0:
+            break
+        slot = (slot + 1) & pool.mask
+    return &pool.slots[slot]
+
+
+cdef inline int resize_slots(Pool* pool, size_t count) except -1 nogil:
+    cdef int32_t* slots = <int32_t*>zeroed(count, sizeof(int32_t))
+    cdef Text known
+    cdef int32_t id
+    free(pool.slots)
+    pool.slots = slots
+    pool.mask = count - 1
+    for id in range(pool.count):
+        known = text_of(pool, id)
+        find_slot(pool, known.data, known.size)[0] = id + 1
+    return 0
+
+
+cdef inline int32_t intern_clean(Pool* pool, const uint8_t* data, size_t size) except -1 nogil:
+    cdef int32_t* slot = find_slot(pool, data, size)
+    if slot[0]:
+        return slot[0] - 1
+    append(&pool.text, data, size)
+    append(&pool.offsets, &pool.text.size, sizeof(size_t))
+    pool.count += 1
+    slot[0] = pool.count
+    if 2 * <size_t>pool.count > pool.mask:
+        resize_slots(pool, 2 * (pool.mask + 1))
+    return pool.count - 1
+
+
+cdef inline int32_t intern_checked(Pool* pool, const uint8_t* data, size_t size) except -1 with gil:
+    # Protobuf strings are UTF-8, and the trace processor's query results end a string at NUL.
+    cdef bytes raw = data[:size]
+    cdef bytes clean = raw.decode("utf-8", "replace").replace("\0", "\ufffd").encode()
+    pool.repaired += clean != raw
+    return intern_clean(pool, clean, len(clean))
+
+
+cdef inline int32_t intern_text(Pool* pool, const uint8_t* data, size_t size) except -1 nogil:
+    """Return the id of any bytes. What is not UTF-8 becomes U+FFFD, and is counted."""
+    cdef int32_t known = find_slot(pool, data, size)[0]
+    cdef size_t offset
+    if known:
+        return known - 1
+    for offset in range(size):
+        if not 0 < data[offset] < 0x80:
+            return intern_checked(pool, data, size)
+    return intern_clean(pool, data, size)

@@ -1,0 +1,66 @@
+"""Every distinct string of a capture, held once and with no Python object."""
+
+from cpython.pycapsule cimport PyCapsule_New
+from growable cimport append
+from ints cimport ABSENT, Ints, ints, store
+from libc.stdint cimport int32_t
+from libc.stdlib cimport free
+from libc.string cimport memchr, memcmp
+from pool cimport Pool, Text, intern_clean, intern_text, resize_slots, text_of
+
+import numpy as np
+
+
+cdef class StringPool:
+    cdef Pool pool
+    cdef readonly object capsule
+
+    def __cinit__(self):
+        append(&self.pool.offsets, &self.pool.text.size, sizeof(size_t))
+        resize_slots(&self.pool, 4096)
+        intern_clean(&self.pool, b"", 0)
+        self.capsule = PyCapsule_New(&self.pool, b"Pool", NULL)
+
+    def __dealloc__(self):
+        free(self.pool.text.data)
+        free(self.pool.offsets.data)
+        free(self.pool.slots)
+
+    def __len__(self):
+        return self.pool.count
+
+    def __getitem__(self, Py_ssize_t id):
+        if not 0 <= id < self.pool.count:
+            raise IndexError(id)
+        cdef Text text = text_of(&self.pool, id)
+        return text.data[:text.size].decode("utf-8")
+
+    @property
+    def repaired(self):
+        return self.pool.repaired
+
+    def intern(self, text):
+        cdef bytes raw = text if isinstance(text, bytes) else text.encode("utf-8", "surrogatepass")
+        return intern_text(&self.pool, raw, len(raw))
+
+    def intern_quoted(self, StringPool source, bytes prefix, bytes suffix):
+        if source is self:
+            raise ValueError("a pool cannot be its own source")
+        result = np.full(source.pool.count, ABSENT, np.int32)
+        cdef Ints ids = ints(result)
+        cdef size_t head = len(prefix), tail = len(suffix)
+        cdef Text text, inner
+        cdef int32_t id
+        for id in range(source.pool.count):
+            text = text_of(&source.pool, id)
+            if text.size < head + tail:
+                continue
+            inner = Text(text.data + head, text.size - head - tail)
+            if (
+                memcmp(text.data, <const char*>prefix, head) == 0
+                and memcmp(inner.data + inner.size, <const char*>suffix, tail) == 0
+                and memchr(inner.data, ord('"'), inner.size) == NULL
+                and memchr(inner.data, ord("\\"), inner.size) == NULL
+            ):
+                store(ids, id, intern_clean(&self.pool, inner.data, inner.size))
+        return result

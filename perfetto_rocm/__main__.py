@@ -1,0 +1,3 @@
+from perfetto_rocm.cli import run
+
+run()

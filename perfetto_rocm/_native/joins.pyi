@@ -1,0 +1,16 @@
+from perfetto_rocm.model.columns import Ints
+
+def gather(values: Ints, rows: Ints) -> Ints:
+    """`values[rows]`, and ABSENT where there is no such row."""
+
+def find_rows(keys: Ints, wanted: Ints) -> Ints:
+    """For each of `wanted`, the first row of `keys` that equals it. ABSENT matches nothing."""
+
+def factorize(*columns: Ints) -> tuple[Ints, Ints]:
+    """Number the distinct rows in order of arrival: each row's number, each number's first row."""
+
+def group_rows(groups: Ints, group_count: int) -> tuple[Ints, Ints]:
+    """Return `rows, bounds`: group g's rows, in order, are `rows[bounds[g]:bounds[g + 1]]`.
+
+    Rows whose group is ABSENT are left out.
+    """

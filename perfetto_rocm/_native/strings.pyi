@@ -1,0 +1,19 @@
+from perfetto_rocm.model.columns import Ints
+
+class StringPool:
+    """Distinct strings, numbered in order of arrival. String 0 is empty.
+
+    Do not add to a pool while another thread encodes from it.
+    """
+
+    @property
+    def repaired(self) -> int:
+        """How many times text that was not UTF-8, or held NUL, got U+FFFD instead."""
+    def __len__(self) -> int: ...
+    def __getitem__(self, id: int) -> str: ...
+    def intern(self, text: str | bytes) -> int: ...
+    def intern_quoted(self, source: StringPool, prefix: bytes, suffix: bytes) -> Ints:
+        """For each string of `source`, our id of its text between `prefix` and `suffix`.
+
+        ABSENT where it has another form, or that text holds a quote or a backslash.
+        """

@@ -1,0 +1,1 @@
+"""Outputs that are numbers and not a timeline."""

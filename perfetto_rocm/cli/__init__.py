@@ -1,0 +1,72 @@
+"""The command line. Each command's module parses, calls the API and prints."""
+
+import argparse
+import gc
+import signal
+import sys
+from collections.abc import Sequence
+from typing import NoReturn
+
+from perfetto_rocm.cli import convert, open_trace
+from perfetto_rocm.errors import Error, UsageError
+from perfetto_rocm.version import VERSION
+
+BAD_INPUT = 2
+INTERRUPTED = 128 + signal.SIGINT
+
+
+class Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise UsageError(f"{message}. See `{self.prog} --help`.")
+
+
+def build_parser() -> Parser:
+    parser = Parser(
+        prog="perfetto-rocm",
+        description="See what your AMD GPUs did, in Perfetto.",
+        allow_abbrev=False,  # An abbreviation would break when a later release adds a flag.
+    )
+    parser.add_argument("--version", action="version", version=f"%(prog)s {VERSION}")
+    commands = parser.add_subparsers(metavar="COMMAND", required=True)
+    for name, module in (("convert", convert), ("open", open_trace)):
+        command = commands.add_parser(
+            name,
+            help=module.SUMMARY,
+            description=module.SUMMARY,
+            epilog=module.EXAMPLES,
+            formatter_class=argparse.RawDescriptionHelpFormatter,
+            allow_abbrev=False,
+        )
+        module.add_arguments(command)
+        command.set_defaults(execute=module.execute)
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    try:
+        arguments = build_parser().parse_args(argv)
+        arguments.execute(arguments)
+    except Error as error:
+        return _fail(str(error), BAD_INPUT)
+    except MemoryError:
+        return _fail("out of memory. Run this on a machine that has more.", BAD_INPUT)
+    except KeyboardInterrupt:
+        return _fail("interrupted.", INTERRUPTED)
+    return 0
+
+
+def run() -> NoReturn:
+    """`main`, with what only a process of our own may do."""
+    for number in (signal.SIGTERM, signal.SIGHUP):  # Unwind, so that no partial file stays.
+        if signal.getsignal(number) == signal.SIG_DFL:
+            signal.signal(number, lambda number, _: sys.exit(128 + number))
+    # Importing makes many objects and no garbage; scanning them is a tenth of a small job.
+    gc.set_threshold(200_000)
+    status = main()
+    gc.freeze()
+    sys.exit(status)
+
+
+def _fail(message: str, status: int) -> int:
+    print(f"error: {message}", file=sys.stderr)
+    return status

@@ -1,0 +1,25 @@
+"""What can go wrong. Each message names the file, the cause and the way out, on one line."""
+
+
+class Error(Exception):
+    """The base of every error that bad input or bad usage raises."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(printable(message))
+
+
+class InputError(Error):
+    """An input cannot be read."""
+
+
+class OutputError(Error):
+    """The output cannot be written."""
+
+
+class UsageError(Error):
+    """An option, a config file or an environment variable is wrong."""
+
+
+def printable(text: str) -> str:
+    """Escape whatever in a user's text would break the line or command the terminal."""
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)

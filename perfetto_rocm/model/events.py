@@ -1,0 +1,135 @@
+"""The tables of events.
+
+Timed tables are sorted by start, the longer first. An event whose `end` is below its `start`
+(ABSENT included) is unfinished: it has no duration. `thread`, `agent`, `symbol` and `metric` are
+rows of the catalogue; `stream_id`, `queue_id` and `corr_id` are numbers as recorded.
+"""
+
+from dataclasses import dataclass
+from enum import IntEnum
+
+from perfetto_rocm.model.columns import Ints, Reals, Table
+
+KERNEL_CATEGORY = "rocm_kernel_dispatch"
+COPY_CATEGORY = "rocm_memory_copy"
+MARKER_CATEGORY = "rocm_marker_api"
+ALLOCATION_CATEGORY = "rocm_memory_allocate"
+SCRATCH_CATEGORY = "rocm_scratch_memory"
+
+
+class CallKind(IntEnum):
+    CALL = 0
+    THREAD_RANGE = 1  # Push and pop.
+    PROCESS_RANGE = 2  # Start and stop.
+    MARK = 3
+
+
+class Operation(IntEnum):
+    ALLOC = 0
+    FREE = 1
+    REALLOC = 2
+    RECLAIM = 3
+
+
+class MemoryLevel(IntEnum):
+    REAL = 0
+    VIRTUAL = 1
+    SCRATCH = 2
+
+
+@dataclass(eq=False, repr=False)
+class Timed(Table):
+    start: Ints
+    end: Ints
+    thread: Ints  # For GPU work, the thread that launched it.
+    corr_id: Ints
+    arguments_begin: Ints  # Its rows of Arguments.
+    arguments_end: Ints
+
+
+@dataclass(eq=False, repr=False)
+class Calls(Timed):
+    """What host threads did: API calls, ranges and marks."""
+
+    name: Ints
+    category: Ints
+    kind: Ints
+    parent_corr_id: Ints
+
+
+@dataclass(eq=False, repr=False)
+class GpuWork(Timed):
+    stream_id: Ints
+    queue_id: Ints
+    launch: Ints  # A row of Calls.
+    launch_time: Ints
+
+
+@dataclass(eq=False, repr=False)
+class Kernels(GpuWork):
+    agent: Ints
+    symbol: Ints
+    dispatch_id: Ints
+    grid_x: Ints  # In work-items.
+    grid_y: Ints
+    grid_z: Ints
+    workgroup_x: Ints
+    workgroup_y: Ints
+    workgroup_z: Ints
+    lds_bytes: Ints
+    scratch_bytes: Ints
+    counters_begin: Ints  # Its rows of KernelCounters.
+    counters_end: Ints
+
+    @property
+    def counter_count(self) -> int:
+        return int((self.counters_end - self.counters_begin).sum())
+
+
+@dataclass(eq=False, repr=False)
+class Copies(GpuWork):
+    name: Ints
+    src_agent: Ints
+    dst_agent: Ints
+    src_address: Ints
+    dst_address: Ints
+    size: Ints
+
+
+@dataclass(eq=False, repr=False)
+class Allocations(Timed):
+    """As recorded: a FREE often has no size or agent of its own."""
+
+    operation: Ints
+    level: Ints
+    agent: Ints
+    address: Ints
+    size: Ints
+    stream_id: Ints
+    queue_id: Ints
+
+
+@dataclass(eq=False, repr=False)
+class Samples(Table):
+    """Values of metrics over time, sorted by time."""
+
+    time: Ints
+    metric: Ints
+    thread: Ints
+    value: Reals
+
+
+@dataclass(eq=False, repr=False)
+class Arguments(Table):
+    """Ragged: each event owns a run of rows, so events move or go without touching these."""
+
+    name: Ints
+    value: Ints
+
+
+@dataclass(eq=False, repr=False)
+class KernelCounters(Table):
+    """Ragged like Arguments, with one row for each hardware instance of a counter."""
+
+    metric: Ints
+    value: Reals

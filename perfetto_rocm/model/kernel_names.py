@@ -1,0 +1,56 @@
+"""A kernel's three names: mangled as recorded, full, and short enough to read on a slice."""
+
+import re
+from collections.abc import Callable
+from contextlib import suppress
+
+from perfetto_rocm.model.catalogue import Symbol
+
+# LLVM's demangler recurses, and overflows its stack on names a few times this long.
+LONGEST_DEMANGLED = 32_768
+LONGEST_SHORT_NAME = 120
+
+DESCRIPTOR_SUFFIX = re.compile(r"(\.kd| \[clone \.kd\]| \(\.kd\))$")
+QUALIFIER = re.compile(r"\b\w+::")
+LAMBDA_TAIL = re.compile(r"::(?:'lambda\d*'|\{lambda#\d+\}|operator\b|\$_\d+)(?: const\b)?")
+
+
+def full_name(mangled: str, recorded: str = "") -> str:
+    """Demangle with one library whatever the source; `recorded` is for names that it can't take."""
+    symbol = DESCRIPTOR_SUFFIX.sub("", mangled)
+    if symbol.startswith("_Z") and len(symbol) <= LONGEST_DEMANGLED:
+        import pycxxfilt
+
+        with suppress(ValueError):
+            return pycxxfilt.demangle(symbol) or symbol
+    return DESCRIPTOR_SUFFIX.sub("", recorded) or symbol
+
+
+def short_name(full: str) -> str:
+    """Drop the return type, scopes and parameters. Template arguments tell kernels apart: keep."""
+    if not full.endswith(")"):
+        return full
+    bare = _without_parentheses(full.replace("(anonymous namespace)::", ""))
+    name = QUALIFIER.sub("", LAMBDA_TAIL.sub("", bare)).removeprefix("void ").replace("<void ", "<")
+    head, bracket, arguments = name.partition("<")
+    if not head.isidentifier():
+        return full
+    room = max(LONGEST_SHORT_NAME - len(head), 20)
+    return head + bracket + (arguments if len(arguments) < room else arguments[: room - 3] + "…>")
+
+
+def _without_parentheses(text: str) -> str:
+    kept, depth = [], 0
+    for piece in re.split(r"([()])", text):
+        depth += piece == "("
+        if depth <= 0:
+            kept.append(piece)
+        depth -= piece == ")"
+    return "".join(kept)
+
+
+NAME_STYLES: dict[str, Callable[[Symbol], str]] = {
+    "short": lambda symbol: short_name(symbol.full_name),
+    "full": lambda symbol: symbol.full_name,
+    "mangled": lambda symbol: symbol.mangled_name,
+}

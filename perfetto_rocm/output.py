@@ -1,0 +1,43 @@
+"""Write a file whole or not at all."""
+
+import errno
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import BinaryIO
+
+from perfetto_rocm.errors import OutputError
+
+WAYS_OUT = {
+    errno.ENOSPC: "Free some space, write to another disk, or end the name in .gz to compress.",
+    errno.EDQUOT: "Free some quota, write to another disk, or end the name in .gz to compress.",
+    errno.ENOENT: "Create its folder first.",
+    errno.EISDIR: "Name a file in it.",
+}
+
+
+@contextmanager
+def replace_atomically(path: str) -> Iterator[BinaryIO]:
+    try:
+        # Renaming over a pipe or a device, such as /dev/null, would destroy it.
+        is_special = os.path.exists(path) and not os.path.isfile(path)
+        with open(path, "wb") if is_special else _temporary_for(os.path.realpath(path)) as file:
+            yield file
+    except OSError as error:
+        way_out = WAYS_OUT.get(error.errno or 0, "Choose another output.")
+        raise OutputError(f"{path} cannot be written: {error.strerror}. {way_out}") from None
+
+
+@contextmanager
+def _temporary_for(path: str) -> Iterator[BinaryIO]:
+    temporary = os.path.join(os.path.dirname(path), f".perfetto-rocm-{os.urandom(6).hex()}.part")
+    try:
+        with open(temporary, "xb") as file:
+            with suppress(OSError):  # A private trace stays private when it is replaced.
+                os.fchmod(file.fileno(), os.stat(path).st_mode & 0o777)
+            yield file
+        os.replace(temporary, path)
+    except BaseException:
+        with suppress(OSError):
+            os.unlink(temporary)
+        raise

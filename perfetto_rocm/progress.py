@@ -1,0 +1,52 @@
+"""A progress bar on a terminal, measured in bytes of input: half for reading, half for writing."""
+
+import sys
+import time
+from typing import TYPE_CHECKING, NoReturn
+
+if TYPE_CHECKING:
+    from tqdm import tqdm
+
+QUIET_SECONDS = 0.3  # A quick job shows no bar, and so never pays for importing it.
+
+
+class Progress:
+    def __init__(self, total_bytes: int, wanted: bool) -> None:
+        self._total = total_bytes
+        self._shown = wanted and sys.stderr is not None and sys.stderr.isatty()
+        self._started = time.monotonic()
+        self._bar: tqdm[NoReturn] | None = None
+        self._done = self._input_end = self._unwritten = self._per_event = 0.0
+
+    def begin_input(self, size: int) -> None:
+        self._done = self._input_end
+        self._input_end += size
+
+    def read(self, size: int) -> None:
+        self._unwritten += size / 2
+        self._advance(size / 2)
+
+    def begin_writing(self, events: int) -> None:
+        self._per_event, self._unwritten = self._unwritten / max(events, 1), 0
+
+    def wrote(self, events: int) -> None:
+        self._advance(events * self._per_event)
+
+    def close(self) -> None:
+        if self._bar is not None:
+            self._bar.close()
+
+    def _advance(self, amount: float) -> None:
+        self._done = min(self._done + amount, self._input_end)
+        if not self._shown or time.monotonic() - self._started < QUIET_SECONDS:
+            return
+        if self._bar is None:
+            import tqdm
+
+            self._bar = tqdm.tqdm(
+                total=self._total,
+                initial=int(self._done),
+                leave=False,
+                bar_format="converting {percentage:3.0f}%|{bar}| {remaining} left",
+            )
+        self._bar.update(int(self._done) - self._bar.n)

@@ -1,0 +1,1 @@
+"""Choose which of a capture's events an output gets."""

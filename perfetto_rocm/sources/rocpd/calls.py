@@ -1,0 +1,88 @@
+"""Make host calls of regions: one spelling of categories, and ranges named by their text."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from perfetto_rocm._native.joins import factorize, find_rows, gather
+from perfetto_rocm._native.strings import StringPool
+from perfetto_rocm.model.columns import ABSENT, Ints, Mask, as_ints
+from perfetto_rocm.model.events import MARKER_CATEGORY, CallKind
+from perfetto_rocm.sources.rocpd.event_table import EventTable
+from perfetto_rocm.sources.rocpd.tables import Columns
+
+# By the start of the SDK's name for a tracing kind. rocprofiler-systems writes ours already.
+CATEGORIES = {
+    "HIP_RUNTIME_API": "rocm_hip_api",
+    "HIP_COMPILER_API": "rocm_hip_api",
+    "HSA_": "rocm_hsa_api",
+    "MARKER_": MARKER_CATEGORY,
+    "MEMORY_ALLOCATION": "rocm_memory_allocate",
+}
+
+# By the region's name. Under any other name, a marker is a push/pop range named by its text.
+MARKER_KINDS = {
+    "roctxMarkA": CallKind.MARK,
+    "roctxProcessRangeA": CallKind.PROCESS_RANGE,
+    "roctxRangeStartA": CallKind.PROCESS_RANGE,
+    "roctxRangePop": CallKind.CALL,
+    "roctxRangeStop": CallKind.CALL,
+    "roctxGetThreadId": CallKind.CALL,
+    "roctxProfilerPause": CallKind.CALL,
+    "roctxProfilerResume": CallKind.CALL,
+    "roctxNameOsThread": CallKind.CALL,
+    "roctxNameHsaAgent": CallKind.CALL,
+    "roctxNameHipDevice": CallKind.CALL,
+    "roctxNameHipStream": CallKind.CALL,
+}
+
+
+def category_name(recorded: str) -> str:
+    for prefix, name in CATEGORIES.items():
+        if recorded.startswith(prefix):
+            return name
+    return f"rocm_{recorded.removesuffix('_EXT').lower()}" if recorded.isupper() else recorded
+
+
+def classify(calls: Columns, events: EventTable, strings: StringPool) -> None:
+    """Add `category`, `kind` and `parent_corr_id`, and give markers their message as `name`."""
+    event = calls["event"]
+    calls["category"] = map_text(
+        events.categories(event), strings, lambda text: strings.intern(category_name(text))
+    )
+    parents = calls["parent_corr_id"] = gather(events.parent_corr_id, event)
+    parents[parents == 0] = ABSENT
+
+    markers = np.flatnonzero(calls["category"] == strings.intern(MARKER_CATEGORY))
+    functions = calls["name"][markers]
+    known = find_rows(as_ints([strings.intern(name) for name in MARKER_KINDS]), functions)
+    is_instant = calls["start"][markers] == calls["end"][markers]
+    calls["kind"] = np.full(len(event), CallKind.CALL, np.int32)
+    calls["kind"][markers] = np.where(
+        known != ABSENT,
+        gather(as_ints(list(MARKER_KINDS.values())), known),
+        np.where(is_instant, CallKind.MARK, CallKind.THREAD_RANGE),
+    )
+    messages = events.messages(event[markers])
+    calls["name"][markers] = np.where(messages == ABSENT, functions, messages)
+
+
+def map_text(ids: Ints, strings: StringPool, convert: Callable[[str], int]) -> Ints:
+    """Convert a column of few distinct strings, once for each."""
+    codes, first_rows = factorize(ids)
+    converted = [
+        ABSENT if id == ABSENT else convert(strings[id]) for id in ids[first_rows].tolist()
+    ]
+    return gather(np.array(converted, np.int32), codes)
+
+
+def repeats(calls: Columns, categories: list[int], events: Columns) -> Mask:
+    """Find the calls of `categories` that have the very times of one of `events`."""
+    suspects = np.flatnonzero(find_rows(as_ints(categories), calls["category"]) != ABSENT)
+    found = np.zeros(len(calls["category"]), bool)
+    if len(suspects):
+        count = len(events["start"])
+        times = (np.concatenate([events[edge], calls[edge][suspects]]) for edge in ("start", "end"))
+        codes, first_rows = factorize(*times)
+        found[suspects] = first_rows[codes[count:]] < count
+    return found

@@ -1,0 +1,60 @@
+"""Sort rocpd_pmc_event's values into per-kernel counters and samples over time."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from perfetto_rocm._native.joins import find_rows, gather, group_rows
+from perfetto_rocm.model.columns import ABSENT, Ints
+from perfetto_rocm.model.events import KernelCounters
+from perfetto_rocm.model.notes import Note, Notes
+from perfetto_rocm.sources.rocpd.tables import Columns, keep_rows
+
+PLACE = ("start", "process_id", "thread_id")
+
+
+class CounterValues(NamedTuple):
+    of_kernels: KernelCounters
+    kernel_bounds: Ints
+    samples: Columns
+
+
+def split_samples(samples: Columns, values: Columns, notes: Notes) -> Columns:
+    """Give each value its `sample` row, and return the samples with no value: the instants."""
+    own = find_rows(samples["id"], values.pop("sample_id"))
+    # Several samples may share one event and all its values, so a plain join would multiply them.
+    values["sample"] = np.where(own != ABSENT, own, find_rows(samples["event"], values["event"]))
+    values["names_sample"] = own != ABSENT
+
+    by_event = find_rows(values["event"][own == ABSENT], samples["event"]) != ABSENT
+    first_time = gather(samples["start"], find_rows(samples["event"], samples["event"]))
+    notes.add(Note.SAMPLE_TIMES, by_event & (samples["start"] != first_time))
+    has_value = by_event.copy()
+    has_value[own[own != ABSENT]] = True
+    return {name: column[~has_value] for name, column in samples.items()}
+
+
+def place_values(
+    values: Columns, kernels: Columns, samples: Columns, others: list[Columns], notes: Notes
+) -> CounterValues:
+    """A value belongs to its event's kernel, else to the time of its sample or other event."""
+    has_none = np.isnan(values["value"])
+    notes.add(Note.NO_VALUE, has_none)
+    keep_rows(values, ~has_none)
+
+    kernel = find_rows(kernels["event"], values["event"])
+    kernel[values.pop("names_sample")] = ABSENT
+    rows, bounds = group_rows(kernel, len(kernels["event"]))
+    of_kernels = KernelCounters(values["metric"][rows], values["value"][rows].astype(np.float64))
+
+    keep_rows(values, kernel == ABSENT)
+    placed = {name: gather(samples[name], values["sample"]).astype(np.int64) for name in PLACE}
+    for table in others:
+        missing = np.flatnonzero(placed["start"] < 0)
+        rows = find_rows(table["event"], values["event"][missing])
+        for name in PLACE:
+            placed[name][missing] = gather(table[name], rows)
+    placed.update(metric=values["metric"], value=values["value"].astype(np.float64))
+    notes.add(Note.ORPHANS, placed["start"] < 0, "pmc_event")
+    keep_rows(placed, placed["start"] >= 0)
+    return CounterValues(of_kernels, bounds, placed)

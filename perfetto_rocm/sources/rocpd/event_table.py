@@ -1,0 +1,89 @@
+"""rocpd_event, through which every timed row finds its ids, category, message and arguments."""
+
+import numpy as np
+
+from perfetto_rocm._native.joins import find_rows, gather, group_rows
+from perfetto_rocm._native.strings import StringPool
+from perfetto_rocm.model.columns import ABSENT, Ints, Mask
+from perfetto_rocm.model.events import Arguments
+from perfetto_rocm.model.notes import Note
+from perfetto_rocm.sources.rocpd.tables import Tables, keep_rows
+
+UNKNOWN_CATEGORY = "unknown"
+
+
+class EventTable:
+    def __init__(self, tables: Tables) -> None:
+        self._tables = tables
+        self._extdata = StringPool()
+        self._columns = tables.read(
+            "event", "id category_id stack_id parent_stack_id", "extdata", strings=self._extdata
+        )
+        tables.notes.add(Note.BAD_TEXT, self._extdata.repaired)
+        # The column called correlation_id is something else, and often garbage.
+        self.corr_id: Ints = self._columns["stack_id"]
+        self.parent_corr_id: Ints = self._columns["parent_stack_id"]
+        self.arguments, self._argument_bounds = self._read_arguments()
+        self._claimed = np.zeros(len(self) + 1, bool)  # The last one takes ABSENT.
+
+    def __len__(self) -> int:
+        return len(self.corr_id)
+
+    def rows_of(self, event_ids: Ints, table: str) -> Ints:
+        return self._tables.resolve(self._columns["id"], event_ids, f"{table}.event_id")
+
+    def categories(self, rows: Ints) -> Ints:
+        references = gather(self._columns["category_id"], rows)
+        return self._tables.text(references, "event.category_id", UNKNOWN_CATEGORY)
+
+    def claim_arguments(self, rows: Ints) -> tuple[Ints, Ints]:
+        """Return where each event's arguments begin and end."""
+        self._claimed[rows] = True
+        return gather(self._argument_bounds[:-1], rows), gather(self._argument_bounds[1:], rows)
+
+    def unclaimed_arguments(self) -> int:
+        return int(np.diff(self._argument_bounds)[~self._claimed[:-1]].sum())
+
+    def messages(self, rows: Ints) -> Ints:
+        """Return the ROCTx text in each event's extdata, or ABSENT."""
+        strings, extdata = self._tables.strings, gather(self._columns["extdata"], rows)
+        # A capture can hold millions of distinct messages, and nearly all need no JSON parser.
+        messages = strings.intern_quoted(self._extdata, b'{"message":"', b'"}')
+        broken: Mask = np.zeros(len(messages) + 1, bool)
+        for id in set(extdata[gather(messages, extdata) == ABSENT].tolist()) - {ABSENT}:
+            try:
+                if (message := _parse_message(self._extdata[id])) is not None:
+                    messages[id] = strings.intern(message)
+            except (ValueError, RecursionError):
+                broken[id] = True
+        self._tables.notes.add(Note.BAD_MESSAGE, broken[extdata])
+        return gather(messages, extdata)
+
+    def _read_arguments(self) -> tuple[Arguments, Ints]:
+        columns = self._tables.read("arg", "event_id position", text="name value")
+        owners = find_rows(self._columns["id"], columns.pop("event_id"))
+        rows, bounds = group_rows(owners, len(self))
+        self._tables.notes.add(Note.ORPHANS, len(owners) - len(rows), "arg")
+        del owners
+        _sort_within_groups(rows, bounds, gather(columns.pop("position"), rows))
+        keep_rows(columns, rows)
+        return Arguments(**columns), bounds
+
+
+def _sort_within_groups(rows: Ints, bounds: Ints, keys: Ints) -> None:
+    falls = np.zeros(len(keys) + 1, bool)
+    np.less(keys[1:], keys[:-1], out=falls[1:-1])
+    falls[bounds] = False
+    if falls.any():
+        groups = np.repeat(np.arange(len(bounds) - 1, dtype=np.int32), np.diff(bounds))
+        rows[:] = rows[np.lexsort((keys, groups))]
+
+
+def _parse_message(extdata: str) -> str | None:
+    if "message" not in extdata:
+        return None
+    import json
+
+    parsed = json.loads(extdata, strict=False)
+    message = parsed.get("message") if isinstance(parsed, dict) else None
+    return None if message is None else str(message)

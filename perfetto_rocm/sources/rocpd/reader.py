@@ -1,0 +1,285 @@
+"""Read one run into a capture for each of its processes.
+
+Each table starts as raw columns, which are renamed and resolved until they are the model's.
+"""
+
+from collections.abc import Callable, Mapping
+from typing import TypeVar
+
+import numpy as np
+
+from perfetto_rocm._native.joins import factorize, gather, group_rows
+from perfetto_rocm.model import events as model
+from perfetto_rocm.model.capture import Advance, Capture
+from perfetto_rocm.model.catalogue import Catalogue, Metric, Process, Symbol
+from perfetto_rocm.model.columns import ABSENT, Ints, time_order
+from perfetto_rocm.model.notes import Note, Notes
+from perfetto_rocm.sources.launches import find_launches
+from perfetto_rocm.sources.rocpd import catalogue
+from perfetto_rocm.sources.rocpd.calls import classify, map_text, repeats
+from perfetto_rocm.sources.rocpd.counters import place_values, split_samples
+from perfetto_rocm.sources.rocpd.event_table import EventTable
+from perfetto_rocm.sources.rocpd.schema import Run
+from perfetto_rocm.sources.rocpd.tables import Columns, Tables, keep_rows
+
+Entry = TypeVar("Entry")
+Work = TypeVar("Work", bound=model.GpuWork)
+
+UNKNOWN_NAME = "(unknown)"
+
+# The integer columns read from each timed table, besides COMMON, and their names in the model.
+COMMON = {"pid": "process_id", "tid": "thread_id", "start": "start", "end": "end"}
+PLACED = {"stream_id": "stream_id", "queue_id": "queue_id"}
+TIMED = {
+    "region": {"name_id": "name"},
+    "kernel_dispatch": {
+        **PLACED,
+        "agent_id": "agent",
+        "kernel_id": "symbol",
+        "dispatch_id": "dispatch_id",
+        **{
+            f"{size}_size_{axis}": f"{size}_{axis}"
+            for size in ("grid", "workgroup")
+            for axis in "xyz"
+        },
+        "group_segment_size": "lds_bytes",
+        "private_segment_size": "scratch_bytes",
+    },
+    "memory_copy": {
+        **PLACED,
+        "name_id": "name",
+        "src_agent_id": "src_agent",
+        "dst_agent_id": "dst_agent",
+        "src_address": "src_address",
+        "dst_address": "dst_address",
+        "size": "size",
+    },
+    "memory_allocate": {**PLACED, "agent_id": "agent", "address": "address", "size": "size"},
+}
+
+
+class RunReader:
+    def __init__(self, run: Run, notes: Notes, advance: Advance) -> None:
+        self._run, self._notes = run, notes
+        self._processes = catalogue.read_processes(run)
+        self._threads = catalogue.read_threads(run)
+        self._agents = catalogue.read_agents(run)
+        self._streams = catalogue.read_names(run, "info_stream")
+        self._queues = catalogue.read_names(run, "info_queue")
+        self._tables = Tables(run, notes, advance)
+        self._strings = self._tables.strings
+        self._events = EventTable(self._tables)
+
+    def read(self) -> tuple[list[Capture], list[Capture]]:
+        """Return the listed processes' captures, and one for any events of no known process."""
+        kernels, copies = self._timed("kernel_dispatch"), self._timed("memory_copy")
+        allocations, samples, values = self._allocations(), self._samples(), self._values()
+        symbols = self._symbols(kernels)
+        metrics = self._metrics(values)
+        calls = self._calls(split_samples(samples, values, self._notes))
+        self._drop_repeats(calls, kernels, copies, allocations)
+
+        counters = place_values(values, kernels, samples, [calls, copies, allocations], self._notes)
+        kernels["counters_begin"] = counters.kernel_bounds[:-1]
+        kernels["counters_end"] = counters.kernel_bounds[1:]
+        timed = {
+            "region": calls,
+            "kernel_dispatch": kernels,
+            "memory_copy": copies,
+            "memory_allocate": allocations,
+        }
+        for columns in timed.values():
+            self._attach_event(columns)
+        self._notes.add(Note.ORPHANS, self._events.unclaimed_arguments(), "arg")
+        self._notes.add(Note.BAD_TEXT, self._strings.repaired)
+        arguments = self._events.arguments
+        del self._events
+
+        parts = [self._by_process(columns, table) for table, columns in timed.items()]
+        parts.append(self._by_process(counters.samples, "track"))
+        listed = Catalogue(
+            list(self._threads.values()),
+            list(self._agents.values()),
+            symbols,
+            metrics,
+            self._streams,
+            self._queues,
+        )
+        captures = [
+            self._capture(process, listed, arguments, counters.of_kernels, *tables)
+            for process, *tables in zip([*self._processes.values(), Process()], *parts, strict=True)
+        ]
+        captures[0].notes = self._notes
+        stray = captures.pop()
+        return captures, [stray] if stray.event_count else []
+
+    def _timed(self, table: str, text: str = "") -> Columns:
+        names = COMMON | TIMED[table]
+        raw = self._tables.read(table, " ".join([*names, "event_id"]), text)
+        columns = {names.get(name, name): column for name, column in raw.items()}
+        del raw
+        columns["event"] = self._events.rows_of(columns.pop("event_id"), table)
+        for recorded, name in names.items():
+            where = f"{table}.{recorded}"
+            if recorded.endswith("agent_id"):
+                columns[name] = self._tables.resolve(self._agents, columns[name], where)
+            elif recorded == "name_id":
+                columns[name] = self._tables.text(columns[name], where, UNKNOWN_NAME)
+            elif recorded in PLACED:  # The id is what we show, so it stands even if it dangles.
+                listed = self._streams if recorded == "stream_id" else self._queues
+                self._tables.resolve([0, *listed], columns[name], where)
+        return self._keep_placeable(columns, table)
+
+    def _keep_placeable(self, columns: Columns, table: str) -> Columns:
+        for edge in ("start", "end"):
+            columns[edge] = columns[edge].astype(np.int64, copy=False)
+        if (no_start := columns["start"] < 0).any():
+            self._notes.add(Note.NO_START, no_start, table)
+            keep_rows(columns, ~no_start)
+        no_end = columns["end"] == ABSENT
+        self._notes.add(Note.NO_END, no_end, table)
+        self._notes.add(Note.END_BEFORE_START, (columns["end"] < columns["start"]) & ~no_end, table)
+        return columns
+
+    def _allocations(self) -> Columns:
+        columns = self._timed("memory_allocate", text="type level")
+        for recorded, name, members in (
+            ("type", "operation", model.Operation.__members__),
+            ("level", "level", model.MemoryLevel.__members__),
+        ):
+            texts = columns.pop(recorded)
+            columns[name] = map_text(texts, self._strings, _lookup_in(members))
+            unknown = (columns[name] == ABSENT) & (texts != ABSENT)
+            self._notes.add(Note.MISTYPED, unknown, f"memory_allocate.{recorded}")
+        return columns
+
+    def _samples(self) -> Columns:
+        tracks = self._tables.read("track", "id pid tid name_id")
+        raw = self._tables.read("sample", "id track_id timestamp event_id")
+        track = self._tables.resolve(tracks["id"], raw["track_id"], "sample.track_id")
+        return {
+            "id": raw["id"],
+            "start": raw["timestamp"],
+            "process_id": gather(tracks["pid"], track),
+            "thread_id": gather(tracks["tid"], track),
+            "name": gather(tracks["name_id"], track),
+            "event": self._events.rows_of(raw["event_id"], "sample"),
+        }
+
+    def _values(self) -> Columns:
+        columns = self._tables.read("pmc_event", "event_id sample_id pmc_id", reals="value")
+        columns["event"] = self._events.rows_of(columns.pop("event_id"), "pmc_event")
+        return columns
+
+    def _calls(self, instants: Columns) -> Columns:
+        """The writer stores a call that took no time, so every ROCTx mark, as a sample."""
+        calls = self._timed("region")
+        if len(instants["start"]):
+            instants["end"] = instants["start"]
+            instants["name"] = self._tables.text(instants["name"], "track.name_id", UNKNOWN_NAME)
+            self._keep_placeable(instants, "sample")
+            for name, column in calls.items():
+                calls[name] = np.concatenate([column, instants[name]])
+        classify(calls, self._events, self._strings)
+        return calls
+
+    def _drop_repeats(
+        self, calls: Columns, kernels: Columns, copies: Columns, allocations: Columns
+    ) -> None:
+        """Builds of rocprofiler-systems write each GPU event a second time, as a region."""
+        for events, categories in (
+            (kernels, [model.KERNEL_CATEGORY]),
+            (copies, [model.COPY_CATEGORY]),
+            (allocations, [model.ALLOCATION_CATEGORY, model.SCRATCH_CATEGORY]),
+        ):
+            repeated = repeats(calls, [self._strings.intern(name) for name in categories], events)
+            if repeated.any():
+                self._notes.add(Note.DUPLICATES, repeated)
+                self._events.claim_arguments(calls["event"][repeated])
+                keep_rows(calls, ~repeated)
+
+    def _symbols(self, kernels: Columns) -> list[Symbol]:
+        kernels["symbol"], symbols = self._used_entries(
+            kernels["symbol"],
+            "kernel_dispatch.kernel_id",
+            lambda used: catalogue.read_symbols(self._run, used),
+            lambda id: Symbol(id, f"(unknown kernel {id})", f"(unknown kernel {id})"),
+        )
+        return symbols
+
+    def _metrics(self, values: Columns) -> list[Metric]:
+        values["metric"], metrics = self._used_entries(
+            values.pop("pmc_id"),
+            "pmc_event.pmc_id",
+            lambda used: catalogue.read_metrics(self._run, used, list(self._agents)),
+            lambda id: Metric(f"(unknown counter {id})"),
+        )
+        return metrics
+
+    def _used_entries(
+        self,
+        ids: Ints,
+        column: str,
+        read: Callable[[set[int]], dict[int, Entry]],
+        placeholder: Callable[[int], Entry],
+    ) -> tuple[Ints, list[Entry]]:
+        rows, first_rows = factorize(ids)
+        used: list[int] = ids[first_rows].tolist()
+        entries = read(set(used))
+        if len(entries) < len(used):
+            self._tables.resolve(entries, ids, column)
+        return rows, [entries.get(id) or placeholder(id) for id in used]
+
+    def _attach_event(self, columns: Columns) -> None:
+        event = columns.pop("event")
+        columns["corr_id"] = gather(self._events.corr_id, event)
+        columns["arguments_begin"], columns["arguments_end"] = self._events.claim_arguments(event)
+
+    def _by_process(self, columns: Columns, table: str) -> list[Columns]:
+        """Sort by time, and split into each listed process's rows and then all other rows."""
+        resolve, count = self._tables.resolve, len(self._processes)
+        columns["thread"] = resolve(self._threads, columns.pop("thread_id"), f"{table}.tid")
+        process = resolve(self._processes, columns.pop("process_id"), f"{table}.pid")
+        process[process == ABSENT] = 0 if count == 1 else count
+        order = time_order(columns["start"], columns.get("end", columns["start"]))
+        rows, bounds = group_rows(gather(process, order), count + 1)
+        order = gather(order, rows)
+        if (order[1:] < order[:-1]).any():
+            keep_rows(columns, order)
+        return [
+            {name: column[bounds[index] : bounds[index + 1]] for name, column in columns.items()}
+            for index in range(count + 1)
+        ]
+
+    def _capture(
+        self,
+        process: Process,
+        listed: Catalogue,
+        arguments: model.Arguments,
+        kernel_counters: model.KernelCounters,
+        *tables: Columns,
+    ) -> Capture:
+        call_columns, kernels, copies, allocations, samples = tables
+        calls = model.Calls(**call_columns)
+
+        def launched(table: type[Work], columns: Columns) -> Work:
+            launch, launch_time = find_launches(calls, columns["corr_id"], self._strings)
+            return table(**columns, launch=launch, launch_time=launch_time)
+
+        return Capture(
+            process,
+            listed,
+            self._strings,
+            calls,
+            launched(model.Kernels, kernels),
+            launched(model.Copies, copies),
+            model.Allocations(**allocations),
+            model.Samples(time=samples.pop("start"), **samples),
+            arguments,
+            kernel_counters,
+            Notes(),
+        )
+
+
+def _lookup_in(members: Mapping[str, int]) -> Callable[[str], int]:
+    return lambda text: members.get(text.upper(), ABSENT)

@@ -1,0 +1,149 @@
+"""An open database: its relations, and their rows as columns."""
+
+import os
+import sqlite3
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Literal, NamedTuple, TypeAlias
+
+from perfetto_rocm._native.builder import ColumnBuilder
+from perfetto_rocm._native.pages import walk_table
+from perfetto_rocm._native.strings import StringPool
+from perfetto_rocm.model.capture import Advance
+
+Kind: TypeAlias = Literal["integer", "real", "text"]
+Value: TypeAlias = int | float | bytes | None
+Filter: TypeAlias = tuple[str, Value]  # Only the rows whose column has this value.
+
+ROWS_PER_FETCH = 4096
+TYPICAL_ROW_BYTES = 80  # For progress, where sqlite3 does the reading.
+INDEX_PAGE_TYPES = (b"\x02", b"\x0a")  # A WITHOUT ROWID table is stored as an index.
+
+
+class PageLayout(NamedTuple):
+    fd: int
+    page_size: int
+    usable_size: int
+    page_count: int
+
+
+class ColumnInfo(NamedTuple):
+    position: int
+    declared_type: str
+    in_primary_key: bool
+    generated: bool
+
+
+class Database:
+    """Names of relations and columns are in lower case, since SQLite ignores their case."""
+
+    def __init__(
+        self, connection: sqlite3.Connection, layout: PageLayout | None, rolled_back: bool = False
+    ) -> None:
+        self._connection = connection
+        self._layout = layout  # None where the page reader must not be used.
+        self.rolled_back = rolled_back
+        self._columns: dict[str, dict[str, ColumnInfo]] = {}
+        query = "SELECT lower(name), rootpage FROM sqlite_master WHERE type IN ('table', 'view')"
+        self._roots: dict[str, int] = {
+            as_text(name): root for name, root in connection.execute(query + " ORDER BY rowid")
+        }
+
+    @property
+    def relations(self) -> list[str]:
+        return list(self._roots)
+
+    def is_view(self, relation: str) -> bool:
+        return not self._roots[relation]
+
+    def columns(self, relation: str) -> dict[str, ColumnInfo]:
+        if relation not in self._columns:
+            query = "SELECT lower(name), cid, type, pk, hidden FROM pragma_table_xinfo(?)"
+            self._columns[relation] = {
+                as_text(name): ColumnInfo(position, as_text(declared), bool(pk), bool(hidden))
+                for name, position, declared, pk, hidden in self._query(query, relation)
+            }
+        return self._columns[relation]
+
+    def rowid_alias(self, relation: str) -> str | None:
+        """The column that is the rowid, and so is not stored in the record."""
+        key = [name for name, column in self.columns(relation).items() if column.in_primary_key]
+        if len(key) != 1 or self.columns(relation)[key[0]].declared_type.lower() != "integer":
+            return None
+        # INTEGER PRIMARY KEY DESC is an ordinary column with an index.
+        indexes = self._query("SELECT 1 FROM pragma_index_list(?) WHERE origin = 'pk'", relation)
+        return None if indexes.fetchall() else key[0]
+
+    def count(self, relation: str) -> int:
+        return int(self._query(f"SELECT count(*) FROM {quoted(relation)}").fetchone()[0])
+
+    def rows(
+        self, relation: str, names: Sequence[str], only: Filter | None = None
+    ) -> Iterator[tuple[Value, ...]]:
+        """Rows through sqlite3, in rowid order. A column that the relation lacks is NULL."""
+        return self._select(relation, names, only)
+
+    def read_columns(
+        self,
+        relation: str,
+        kinds: Mapping[str, Kind],
+        strings: StringPool,
+        advance: Advance,
+        only: Filter | None = None,
+    ) -> dict[str, ColumnBuilder]:
+        """Fill a builder for each of the relation's columns in `kinds`, the fastest way."""
+        builders = {name: ColumnBuilder(kind, strings) for name, kind in kinds.items()}
+        if self._layout and only is None and self._has_plain_pages(relation, self._layout):
+            self._walk_pages(relation, self._layout, builders, advance)
+            return builders
+        cursor = self._select(relation, list(kinds), only)
+        while rows := cursor.fetchmany(ROWS_PER_FETCH):
+            for builder, values in zip(builders.values(), zip(*rows, strict=True), strict=True):
+                builder.extend(values)
+            advance(len(rows) * TYPICAL_ROW_BYTES)
+        return builders
+
+    def _has_plain_pages(self, relation: str, layout: PageLayout) -> bool:
+        if self.is_view(relation) or any(c.generated for c in self.columns(relation).values()):
+            return False
+        page_type = os.pread(layout.fd, 1, (self._roots[relation] - 1) * layout.page_size)
+        return page_type not in INDEX_PAGE_TYPES
+
+    def _walk_pages(
+        self,
+        relation: str,
+        layout: PageLayout,
+        builders: dict[str, ColumnBuilder],
+        advance: Advance,
+    ) -> None:
+        columns, alias = self.columns(relation), self.rowid_alias(relation)
+
+        def default_of(position: int, rowid: int) -> Value:
+            column = quoted(list(columns)[position])
+            query = f"SELECT {column} FROM {quoted(relation)} WHERE _rowid_ = ?"
+            row: tuple[Value] | None = self._query(query, rowid).fetchone()
+            return row[0] if row else None
+
+        stored = {columns[name].position: each for name, each in builders.items() if name != alias}
+        rowids = builders.get(alias) if alias else None
+        walk_table(layout, self._roots[relation], stored, rowids, default_of, advance)
+
+    def _select(self, relation: str, names: Sequence[str], only: Filter | None) -> sqlite3.Cursor:
+        present = self.columns(relation)
+        listed = ", ".join(quoted(name) if name in present else "NULL" for name in names)
+        query = f"SELECT {listed} FROM {quoted(relation)} NOT INDEXED"
+        if only is None:
+            return self._query(query)
+        return self._query(f"{query} WHERE {quoted(only[0])} = ?", as_text(only[1]))
+
+    def _query(self, query: str, *parameters: str | int) -> sqlite3.Cursor:
+        return self._connection.execute(query, parameters)
+
+
+def quoted(identifier: str) -> str:
+    return '"' + identifier.replace('"', '""') + '"'
+
+
+def as_text(value: Value) -> str:
+    if isinstance(value, bytes):
+        return value.decode("utf-8", "replace").replace("\0", "\ufffd")
+    return "" if value is None else str(value)

@@ -1,0 +1,109 @@
+"""Open an SQLite file read-only, and word whatever goes wrong with it."""
+
+import os
+import sqlite3
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from pathlib import Path
+
+from perfetto_rocm._native.pages import DamagedPage
+from perfetto_rocm.errors import InputError
+from perfetto_rocm.sources.sqlite.database import Database, PageLayout
+
+MAGIC = b"SQLite format 3\0"
+HEADER_BYTES = 100
+LOCK_WAIT_SECONDS = 1.0
+COPY_AGAIN = "If the profiled job is still running, wait for it; otherwise copy the file again."
+
+
+@contextmanager
+def open_database(path: str) -> Iterator[Database]:
+    """Hold a read transaction throughout, so that no writer changes pages under the page reader."""
+    try:
+        with ExitStack() as stack:
+            # Closed last: closing any descriptor of a file drops the process's locks on it.
+            file = stack.enter_context(open(path, "rb", buffering=0))
+            yield _open(path, file.fileno(), stack)
+    except (sqlite3.Error, DamagedPage, UnicodeDecodeError) as error:
+        if getattr(error, "sqlite_errorname", "").startswith(("SQLITE_BUSY", "SQLITE_LOCKED")):
+            raise InputError(
+                f"{path} is locked: another program is writing it. "
+                "Wait for the profiler to finish, or close that program."
+            ) from None
+        raise InputError(f"{path} is damaged: {error}. {COPY_AGAIN}") from None
+    except OSError as error:
+        raise InputError(f"{path} cannot be read: {error.strerror}. {COPY_AGAIN}") from None
+
+
+def _open(path: str, fd: int, stack: ExitStack) -> Database:
+    real = os.path.realpath(path)
+    header = os.pread(fd, HEADER_BYTES, 0)
+    if len(header) < HEADER_BYTES:
+        raise InputError(f"{path} is cut short, within its header. {COPY_AGAIN}")
+    logs = [suffix for suffix in ("-wal", "-journal") if _has_content(real + suffix)]
+    if logs:
+        return _open_with_log(path, real, logs, stack)
+
+    # Any other way of opening a file in WAL mode would create -wal and -shm files beside it.
+    options = "immutable=1" if header[18] == 2 else "mode=ro"
+    try:
+        connection = _connect(real, options, stack)
+    except sqlite3.DatabaseError as error:
+        if error.sqlite_errorcode == sqlite3.SQLITE_CORRUPT:
+            _page_layout(path, fd)  # Has better words for a file that is cut short.
+        raise
+    layout = _page_layout(path, fd)
+    is_utf8 = connection.execute("PRAGMA encoding").fetchone()[0] == b"UTF-8"
+    return Database(connection, layout if is_utf8 else None)
+
+
+def _open_with_log(path: str, real: str, logs: list[str], stack: ExitStack) -> Database:
+    """The file alone is not the database now, so SQLite must do the reading."""
+    if "-wal" not in logs or os.path.exists(real + "-shm"):
+        try:
+            return Database(_connect(real, "mode=ro&readonly_shm=1", stack), None)
+        except sqlite3.OperationalError as error:
+            if not error.sqlite_errorname.startswith(("SQLITE_READONLY", "SQLITE_CANTOPEN")):
+                raise
+    # Replaying the log of a writer that died needs to write: let that happen to a copy.
+    import shutil
+    import tempfile
+
+    try:
+        copy = os.path.join(stack.enter_context(tempfile.TemporaryDirectory()), "capture.db")
+        for suffix in ("", *logs):
+            shutil.copyfile(real + suffix, copy + suffix)
+    except OSError as error:
+        raise InputError(
+            f"{path} has a {logs[0]} file beside it, and a temporary copy to recover them in "
+            f"failed: {error.strerror}. Set TMPDIR to a folder with room."
+        ) from None
+    return Database(_connect(copy, "mode=rw", stack), None, rolled_back="-journal" in logs)
+
+
+def _connect(path: str, options: str, stack: ExitStack) -> sqlite3.Connection:
+    uri = f"{Path(path).as_uri()}?{options}"
+    connection = sqlite3.connect(uri, LOCK_WAIT_SECONDS, isolation_level=None, uri=True)
+    stack.enter_context(closing(connection))
+    connection.text_factory = bytes  # Names need not be valid UTF-8.
+    connection.execute("BEGIN")
+    connection.execute("SELECT count(*) FROM sqlite_master").fetchall()
+    return connection
+
+
+def _has_content(path: str) -> bool:
+    return os.path.isfile(path) and os.path.getsize(path) > 0
+
+
+def _page_layout(path: str, fd: int) -> PageLayout:
+    header = os.pread(fd, HEADER_BYTES, 0)
+    page_size = int.from_bytes(header[16:18])
+    page_size = page_size if page_size > 1 else 65536
+    held, promised = os.fstat(fd).st_size // page_size, int.from_bytes(header[28:32])
+    promise_is_current = header[24:28] == header[92:96]
+    if promise_is_current and held < promised:
+        raise InputError(
+            f"{path} is cut short: its header promises {promised:,} pages "
+            f"and the file holds {held:,}. {COPY_AGAIN}"
+        )
+    return PageLayout(fd, page_size, page_size - header[20], held)

@@ -1,0 +1,47 @@
+"""Which track each host call and each allocation goes on."""
+
+import numpy as np
+
+from perfetto_rocm._native.joins import factorize, gather
+from perfetto_rocm.model.capture import Capture
+from perfetto_rocm.model.catalogue import Thread
+from perfetto_rocm.model.columns import ABSENT, Ints
+from perfetto_rocm.model.events import Allocations, CallKind, MemoryLevel
+from perfetto_rocm.timeline.ids import LARGEST_PID
+from perfetto_rocm.timeline.tracks import Track
+
+
+def call_tracks(capture: Capture) -> tuple[list[Track], list[Track], Ints]:
+    """Return the threads' tracks, the tracks that hold calls, and each call's row of the latter.
+
+    Start/stop ranges need not nest with anything, so they have a track beside their thread's.
+    """
+    calls = capture.calls
+    is_apart = (calls.kind == CallKind.PROCESS_RANGE).astype(np.int32)
+    codes, first_rows = factorize(calls.thread, is_apart)
+    threads: dict[int, Track] = {}
+    holders: dict[Track, int] = {}
+    holder_of_code = []
+    for row in first_rows:
+        listed = int(calls.thread[row])
+        thread = Thread(ABSENT, "") if listed == ABSENT else capture.catalogue.threads[listed]
+        track = threads.setdefault(thread.tid, _thread_track(thread))
+        if is_apart[row]:
+            track.children = track.children or [Track("ROCTx start/stop ranges")]
+            track = track.children[0]
+        holder_of_code.append(holders.setdefault(track, len(holders)))
+    ordered = [threads[tid] for tid in sorted(threads)]
+    return ordered, list(holders), gather(np.array(holder_of_code, np.int32), codes)
+
+
+def allocation_tracks(allocations: Allocations) -> tuple[list[Track], Ints]:
+    is_scratch = allocations.level == MemoryLevel.SCRATCH
+    return [Track("Memory Allocations"), Track("Memory Scratch")], is_scratch.astype(np.int32)
+
+
+def _thread_track(thread: Thread) -> Track:
+    if not 0 < thread.tid <= LARGEST_PID:  # To Perfetto, thread 0 is the kernel's idle task.
+        return Track("Thread ?" if thread.tid == ABSENT else f"Thread {thread.tid}")
+    # The UI adds the tid, which rocprofiler-systems' default name would repeat.
+    name = "" if thread.name == f"Thread {thread.tid}" else thread.name
+    return Track(name, thread=thread)

@@ -1,0 +1,71 @@
+"""Levels over time that are derived from events. Pure functions of columns."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from perfetto_rocm.model.columns import ABSENT, Ints, Mask, Reals
+from perfetto_rocm.model.events import Allocations, MemoryLevel, Operation
+
+BUSY_BINS = 1000
+
+
+class Changes(NamedTuple):
+    agent: Ints
+    time: Ints
+    delta: Ints
+
+
+def running_total(times: Ints, deltas: Ints) -> tuple[Ints, Ints]:
+    """Return each distinct time, and the sum of the deltas up to and including it."""
+    order = np.argsort(times, kind="stable")
+    times, totals = times[order], np.cumsum(deltas[order], dtype=np.int64)
+    last = np.append(times[1:] != times[:-1], True)
+    return times[last], totals[last]
+
+
+def live_bytes(allocations: Allocations, scratch: bool) -> tuple[Changes, Mask]:
+    """Return the changes in live bytes, and which of the level's frees had no allocation.
+
+    A free need not say its size or agent, so it undoes the last allocation at its address.
+    Scratch has no address, and belongs to a queue instead.
+    """
+    rows = allocations.take((allocations.level == MemoryLevel.SCRATCH) == scratch)
+    takes = (rows.operation == Operation.ALLOC) | (rows.operation == Operation.REALLOC)
+    # An address is in use from the end of its allocation to the start of its free.
+    time = np.where(takes, np.maximum(rows.start, rows.end), rows.start)
+    queue = rows.queue_id if scratch else np.zeros_like(rows.queue_id)
+    order = np.lexsort((time, rows.address, queue, rows.level))
+    rows, takes, time, queue = rows.take(order), takes[order], time[order], queue[order]
+
+    has_place = scratch | ((rows.address != 0) & (rows.address != ABSENT))
+    undoes = has_place & np.roll(takes, 1)
+    for key in (rows.address, queue, rows.level):
+        undoes &= key == np.roll(key, 1)
+    undoes[:1] = False
+    undone = np.roll(undoes, -1)
+    size = np.maximum(rows.size, 0).astype(np.int64)
+    changes = Changes(
+        np.concatenate([rows.agent[takes], rows.agent[undone]]),
+        np.concatenate([time[takes], time[undoes]]),
+        np.concatenate([size[takes], -size[undone]]),
+    )
+    return changes, has_place & ~takes & ~undoes
+
+
+def while_running(starts: Ints, ends: Ints, values: Reals) -> tuple[Ints, Reals]:
+    """Each value from its start, and zero once nothing runs. `starts` is sorted."""
+    latest_end = np.maximum.accumulate(np.maximum(starts, ends))
+    idle_after = np.flatnonzero(np.append(starts[1:] > latest_end[:-1], True))
+    times = np.insert(starts, idle_after + 1, latest_end[idle_after])
+    return times, np.insert(values, idle_after + 1, 0)
+
+
+def busy_percent(starts: Ints, ends: Ints) -> tuple[Ints, Reals]:
+    """The share of each of about BUSY_BINS equal spans in which anything runs."""
+    times, running = while_running(starts, ends, np.ones(len(starts)))
+    busy_so_far = np.append(0, np.cumsum(np.diff(times) * running[:-1]))
+    width = max(int(times[-1] - times[0]) // BUSY_BINS, 1)
+    edges = np.append(np.arange(times[0], times[-1], width), times[-1])
+    at_edges = np.interp(edges - times[0], times - times[0], busy_so_far)
+    return edges, np.append(100 * np.diff(at_edges) / np.diff(edges), 0).round(1)

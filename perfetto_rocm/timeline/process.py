@@ -1,0 +1,155 @@
+"""Lay out one capture, and cut it into chunks that can be encoded in any order or at once."""
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from perfetto_rocm._native.encoder import encode_counter, encode_slices
+from perfetto_rocm.config import Config
+from perfetto_rocm.model.capture import Capture
+from perfetto_rocm.model.catalogue import Process
+from perfetto_rocm.model.columns import ABSENT, Ints, time_order
+from perfetto_rocm.model.notes import Note
+from perfetto_rocm.timeline import packets
+from perfetto_rocm.timeline.annotations import SliceMaker
+from perfetto_rocm.timeline.counter_tracks import CounterTracks
+from perfetto_rocm.timeline.flows import plan_flows
+from perfetto_rocm.timeline.gpu_tracks import GpuTracks
+from perfetto_rocm.timeline.host_tracks import allocation_tracks, call_tracks
+from perfetto_rocm.timeline.ids import InputIds
+from perfetto_rocm.timeline.kernel_counters import KernelTotals, kernel_totals
+from perfetto_rocm.timeline.slices import Lookup, Slices
+from perfetto_rocm.timeline.tracks import Track, place_on_lanes
+
+CHUNK_EVENTS = 1 << 16
+DEEPEST_NESTING = 500  # Past 512 the trace processor silently gets durations wrong.
+LONGEST_PROCESS_NAME = 60
+
+
+class Chunk(NamedTuple):
+    events: int
+    encode: Callable[[], bytes]
+
+
+class ProcessTimeline:
+    def __init__(self, capture: Capture, config: Config, ids: InputIds) -> None:
+        self._capture, self._config, self._ids = capture, config, ids
+        self._pid, self._sequence = ids.next_pid(), ids.sequences.one()
+        self._root = Track(_process_name(capture.process, self._pid))
+        self._maker = SliceMaker(capture, plan_flows(capture, ids.flows))
+        self._gpu = GpuTracks(capture, config.group_by)
+        self._counters = CounterTracks(capture, ids.tracks)
+        # Calls go first: a flow whose two ends have one time needs its start earlier in the file.
+        totals = kernel_totals(capture)
+        self._passes = [self._lay_out_calls(), self._lay_out_gpu(totals), self._lay_out_memory()]
+        self._counters.add_bytes_in_flight()
+        self._counters.add_live_bytes()
+        self._counters.add_samples()
+        self._counters.add_kernel_counters(totals)
+        self._root.children += self._counters.tracks
+        capture.notes.add(Note.RENUMBERED, int(capture.process.pid not in (self._pid, ABSENT)))
+
+    def chunks(self) -> Iterator[Chunk]:
+        head = self._head()
+        yield Chunk(0, lambda: head)
+        for tables, order in self._passes:
+            for rows in _cuts(len(order)):
+                sequence = self._ids.sequences.one()
+                encode = partial(
+                    encode_slices, self._capture.strings, tables, order[rows], sequence
+                )
+                yield Chunk(len(order[rows]), encode)
+        for uuid, times, values in self._counters.series:
+            for rows in _cuts(len(times)):
+                yield Chunk(
+                    0, partial(encode_counter, uuid, times[rows], values[rows], self._sequence)
+                )
+
+    def _lay_out_calls(self) -> tuple[Sequence[Slices], Ints]:
+        calls = self._capture.calls
+        threads, holders, holder_of_call = call_tracks(self._capture)
+        order = np.arange(len(calls), dtype=np.int32)
+        uuids, lanes = place_on_lanes(
+            holders,
+            holder_of_call,
+            calls.start,
+            calls.end,
+            order,
+            DEEPEST_NESTING,
+            self._ids.tracks,
+        )
+        self._root.children += threads
+        return [self._maker.calls(Lookup(uuids, lanes))], order
+
+    def _lay_out_gpu(self, totals: KernelTotals) -> tuple[Sequence[Slices], Ints]:
+        """Kernels and copies share tracks, so they are placed and written as one table."""
+        kernels, copies, gpu = self._capture.kernels, self._capture.copies, self._gpu
+        starts = np.concatenate([kernels.start, copies.start])
+        ends = np.concatenate([kernels.end, copies.end])
+        order = time_order(starts, ends)
+        track_of_event = np.concatenate([gpu.of_kernels, gpu.of_copies])
+        uuids, lanes = place_on_lanes(
+            gpu.tracks, track_of_event, starts, ends, order, 1, self._ids.tracks
+        )
+        tracks, folded_gpus = gpu.arrange()
+        self._root.children += tracks
+        self._counters.add_busy_share(folded_gpus)
+        for table in (kernels, copies):
+            self._capture.notes.add(Note.NO_STREAM, table.stream_id == ABSENT)
+        names = self._config.kernel_names
+        return [
+            self._maker.kernels(Lookup(uuids, lanes[: len(kernels)]), names, totals),
+            self._maker.copies(Lookup(uuids, lanes[len(kernels) :])),
+        ], order
+
+    def _lay_out_memory(self) -> tuple[Sequence[Slices], Ints]:
+        allocations = self._capture.allocations
+        tracks, track_of_event = allocation_tracks(allocations)
+        order = np.arange(len(allocations), dtype=np.int32)
+        uuids, lanes = place_on_lanes(
+            tracks, track_of_event, allocations.start, allocations.end, order, 1, self._ids.tracks
+        )
+        self._root.children += [track for track in tracks if track.uuids]
+        return [self._maker.allocations(Lookup(uuids, lanes))], order
+
+    def _head(self) -> bytes:
+        gpus = [agent for _, agent in sorted(self._gpu.gpus.items())]
+        products = dict.fromkeys(agent.product or agent.arch for agent in gpus)
+        labels = [label for label in (*products, self._capture.process.host) if label]
+        record = {f"process.{self._pid}": _process_record(self._capture)}
+        return packets.describe_process(
+            self._root, self._pid, [" · ".join(labels)], self._ids.tracks, self._sequence
+        ) + packets.metadata(record, self._sequence)
+
+
+def _cuts(count: int) -> Iterator[slice]:
+    return (slice(first, first + CHUNK_EVENTS) for first in range(0, count, CHUNK_EVENTS))
+
+
+def _process_name(process: Process, pid: int) -> str:
+    program, *arguments = process.command.split() or ["(unknown process)"]
+    name = " ".join([os.path.basename(program), *arguments])
+    if len(name) > LONGEST_PROCESS_NAME:
+        name = name[: LONGEST_PROCESS_NAME - 1] + "…"
+    return name if process.pid in (pid, ABSENT) else f"{name} (pid {process.pid})"
+
+
+def _process_record(capture: Capture) -> dict[str, object]:
+    """The catalogue, less what the slices already say, such as the kernels' names."""
+    catalogue = capture.catalogue
+    tables = (capture.calls, capture.kernels, capture.copies, capture.allocations, capture.samples)
+    used = np.zeros(len(catalogue.threads) + 1, bool)  # The last one takes ABSENT.
+    for table in tables:
+        used[table.thread] = True
+    return {
+        "process": capture.process._asdict(),
+        "threads": [catalogue.threads[row]._asdict() for row in np.flatnonzero(used[:-1])],
+        "agents": [agent._asdict() for agent in catalogue.agents],
+        "metrics": [metric._asdict() for metric in catalogue.metrics],
+        "streams": catalogue.stream_names,
+        "queues": catalogue.queue_names,
+        "counts": {note.name.lower(): count for note, count in capture.notes.totals().items()},
+    }

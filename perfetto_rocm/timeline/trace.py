@@ -1,0 +1,73 @@
+"""Write a whole trace: every input's captures in turn, between the job's own metadata."""
+
+from collections import Counter
+
+from perfetto_rocm.config import Config
+from perfetto_rocm.model.capture import Capture, Probe
+from perfetto_rocm.model.notes import JobNotes, Note, Notes
+from perfetto_rocm.progress import Progress
+from perfetto_rocm.scope.kinds import keep_kinds
+from perfetto_rocm.timeline import packets
+from perfetto_rocm.timeline.ids import JOB_SEQUENCE, InputIds, plan_ids
+from perfetto_rocm.timeline.process import ProcessTimeline
+from perfetto_rocm.timeline.stream import ChunkStream
+from perfetto_rocm.version import VERSION
+
+FORMAT_VERSION = 1
+
+
+class TraceWriter:
+    def __init__(self, stream: ChunkStream, config: Config, progress: Progress) -> None:
+        self._stream, self._config, self._progress = stream, config, progress
+        self.notes = JobNotes()
+        self.counts: Counter[str] = Counter()
+
+    def write(self, probes: list[Probe]) -> None:
+        config = self._config
+        self._write_metadata(
+            format_version=FORMAT_VERSION,
+            version=VERSION,
+            group_by=config.group_by,
+            kernel_names=config.kernel_names,
+            events=",".join(config.events),
+        )
+        for probe, ids in zip(probes, plan_ids(probes), strict=True):
+            self._write_input(probe, ids)
+        hosts = {(each.host, each.machine_id) for probe in probes for each in probe.processes}
+        self.notes.add(Note.HOSTS, len(hosts) if len(hosts) > 1 else 0)
+        if totals := self.notes.totals():
+            self._write_metadata(
+                notices="\n".join(map(self.notes.describe, totals)),
+                **{f"count.{note.name.lower()}": count for note, count in totals.items()},
+            )
+        self._stream.drain()
+
+    def _write_input(self, probe: Probe, ids: InputIds) -> None:
+        self._progress.begin_input(probe.size)
+        notes, is_empty = Notes(), True
+        for capture in probe.read(self._progress.read):
+            is_empty &= not capture.event_count
+            self._write_capture(keep_kinds(capture, self._config.events), ids)
+            notes.update(capture.notes)
+            del capture  # Before the next is read.
+        notes.add(Note.EMPTY, int(is_empty))
+        self.notes.add_input(probe.path, notes)
+
+    def _write_capture(self, capture: Capture, ids: InputIds) -> None:
+        self._progress.begin_writing(capture.event_count)
+        for chunk in ProcessTimeline(capture, self._config, ids).chunks():
+            self._stream.put(chunk.encode)
+            self._progress.wrote(chunk.events)
+        self._stream.drain()  # The next capture may add to the strings that these chunks read.
+        self.counts.update(
+            processes=1,
+            kernels=len(capture.kernels),
+            copies=len(capture.copies),
+            calls=len(capture.calls),
+            allocations=len(capture.allocations),
+            counter_values=len(capture.samples) + capture.kernels.counter_count,
+        )
+
+    def _write_metadata(self, **entries: object) -> None:
+        encoded = packets.metadata(entries, JOB_SEQUENCE)
+        self._stream.put(lambda: encoded)
