@@ -11,7 +11,7 @@ LONGEST_DEMANGLED = 32_768
 LONGEST_SHORT_NAME = 120
 
 DESCRIPTOR_SUFFIX = re.compile(r"(\.kd| \[clone \.kd\]| \(\.kd\))$")
-QUALIFIER = re.compile(r"\b\w+::")
+PREFIX = re.compile(r"\b\w+::|\bvoid (?!const\b)")  # A scope, or a return type.
 LAMBDA_TAIL = re.compile(r"::(?:'lambda\d*'|\{lambda#\d+\}|operator\b|\$_\d+)(?: const\b)?")
 
 
@@ -31,7 +31,7 @@ def short_name(full: str) -> str:
     if not full.endswith(")"):
         return full
     bare = _without_parentheses(full.replace("(anonymous namespace)::", ""))
-    name = QUALIFIER.sub("", LAMBDA_TAIL.sub("", bare)).removeprefix("void ").replace("<void ", "<")
+    name = PREFIX.sub("", LAMBDA_TAIL.sub("", bare))
     head, bracket, arguments = name.partition("<")
     if not head.isidentifier():
         return full

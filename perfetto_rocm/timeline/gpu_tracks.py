@@ -23,6 +23,7 @@ PLURALS = {STREAM: "streams", QUEUE: "queues", COPY_ENGINE: "copy tracks"}
 
 MOST_IN_VIEW = 24  # More rows than a screen holds are folded into groups.
 BUSIEST_IN_VIEW = 12
+LEAST_SHARE_IN_VIEW = 0.001
 FOLD_SIZE = 50
 
 
@@ -145,7 +146,9 @@ class GpuTracks:
         """Keep the busiest tracks in view, and the rest in groups after them."""
         if len(keys) <= MOST_IN_VIEW:
             return [self._track(key) for key in keys]
-        busiest = set(sorted(keys, key=lambda key: -busy[key])[:BUSIEST_IN_VIEW])
+        least = LEAST_SHARE_IN_VIEW * sum(busy[key] for key in keys)
+        ranked = sorted(keys, key=lambda key: -busy[key])
+        busiest = {key for key in ranked[:BUSIEST_IN_VIEW] if busy[key] >= least}
         quiet = [key for key in keys if key not in busiest]
         return [self._track(key) for key in keys if key in busiest] + [
             Track(_fold_name(fold[0], fold[-1]), children=[self._track(key) for key in fold])

@@ -56,7 +56,8 @@ def _describe_children(
             thread = ThreadDescriptor(pid=pid, tid=track.thread.tid, thread_name=track.name or None)
             yield TrackDescriptor(uuid=first, thread=thread)
             # A second descriptor of the thread would start another thread.
-            yield from (TrackDescriptor(uuid=lane, parent_uuid=first) for lane in more_lanes)
+            for lane in more_lanes:
+                yield TrackDescriptor(uuid=lane, parent_uuid=first, name=track.name or "Thread")
         else:
             yield from (_describe(track, lane, parent_uuid, rank) for lane in (first, *more_lanes))
         yield from _describe_children(track, first, pid, uuids)

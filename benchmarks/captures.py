@@ -1,0 +1,75 @@
+"""Make captures of any size by playing a small one again and again."""
+
+import math
+import shutil
+import sqlite3
+from contextlib import closing
+
+from tests.support.rocpd_builder import RocpdBuilder
+
+TIMED = ("region", "kernel_dispatch", "memory_copy", "memory_allocate", "sample")
+GEMM = "_Z11gemm_tiled_ILj128ELj128ELj16EEvjjjjPKDF16_S1_PDF16_4dim3S3_S3_i"
+
+
+def write_seed(path):
+    """A benchmark loop as rocprofv3 records it: four HIP calls and two kernels a turn."""
+    capture, now = RocpdBuilder(), 259_000_000_000_000
+    shape = {"gridDim": "{z=128, y=1, x=4}", "blockDim": "{z=1, y=1, x=256}", "sharedMem": "0"}
+    slots = {key: hex(0x7FFF_4C38_A300 + 8 * index) for index, key in enumerate([*shape, "stream"])}
+    launch = {"function_address": "0x201470", **shape, "args": "0x7fff4c38a450", "stream": "0"}
+    turn = [
+        ("hipMemset", {"dst": "0x7f2f01a00000", "value": "0", "sizeBytes": "16777216"}, "fill"),
+        ("__hipPushCallConfiguration", shape | {"stream": "0"}, None),
+        ("__hipPopCallConfiguration", slots, None),
+        ("hipLaunchKernel", launch, GEMM),
+    ]
+    for _ in range(125):
+        for name, args, kernel in turn:
+            corr_id = capture.call(name, (now, now + 4_000), args=args)
+            if kernel:
+                capture.kernel(kernel, (now + 9_000, now + 17_000), stream=0, launch=corr_id)
+            now += 9_000
+    return capture.write(path)
+
+
+def count(path, tables=TIMED):
+    with closing(sqlite3.connect(path)) as db:
+        return sum(db.execute(f"SELECT count(*) FROM rocpd_{t}").fetchone()[0] for t in tables)
+
+
+def scale(seed, path, at_least, tables=TIMED):
+    """Write `seed` repeated until `tables` have `at_least` rows. Return how many events it has."""
+    repeats = math.ceil(at_least / count(seed, tables))
+    shutil.copyfile(seed, path)
+    with closing(sqlite3.connect(path)) as db, db:
+        db.executescript("PRAGMA journal_mode = off; PRAGMA synchronous = off")
+        statements = list(_repeat_statements(db))
+        # A turn at a time, so that the tables' pages are interleaved as a profiler leaves them.
+        for turn in range(1, repeats):
+            for statement in statements:
+                db.execute(statement, {"turn": turn})
+    return repeats * count(seed)
+
+
+def _repeat_statements(db):
+    def value(query):
+        return db.execute(query).fetchone()[0] or 0
+
+    period = 2 * value("SELECT max(end) - min(start) FROM rocpd_region")
+    calls = value("SELECT max(stack_id) FROM rocpd_event")
+    strides = {
+        **dict.fromkeys(("start", "end", "timestamp"), period),
+        **dict.fromkeys(("stack_id", "parent_stack_id"), calls),
+        "event_id": value("SELECT max(id) FROM rocpd_event"),
+        "dispatch_id": value("SELECT max(dispatch_id) FROM rocpd_kernel_dispatch"),
+    }
+    suffix = value("SELECT value FROM rocpd_metadata WHERE tag = 'uuid'")
+    for table in (f"rocpd_{name}{suffix}" for name in ("event", "arg", "pmc_event", *TIMED)):
+        strides["id"] = rows = value(f"SELECT max(id) FROM {table}")
+        shifted = ", ".join(
+            f'"{name}" + :turn * {strides[name]} * ("{name}" != 0)'
+            if name in strides
+            else f'"{name}"'
+            for _, name, *_ in db.execute(f"PRAGMA table_info({table})")
+        )
+        yield f"INSERT INTO {table} SELECT {shifted} FROM {table} WHERE id <= {rows}"
