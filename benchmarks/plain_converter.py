@@ -21,7 +21,7 @@ KERNELS = """
     SELECT k.start, k.end, s.display_name AS name, e.stack_id AS corr_id, k.stream_id,
         k.queue_id AS queue, k.agent_id AS agent, k.dispatch_id, k.kernel_id,
         printf('(%d,%d,%d)', grid_size_x, grid_size_y, grid_size_z) AS grid_size,
-        printf('(%d,%d,%d)', workgroup_size_x, workgroup_size_y, workgroup_size_z) AS workgroup_size,
+        printf('(%d,%d,%d)', workgroup_size_x, workgroup_size_y, workgroup_size_z) AS workgroup,
         k.group_segment_size, k.private_segment_size, sgpr_count, arch_vgpr_count, accum_vgpr_count
     FROM rocpd_kernel_dispatch k JOIN rocpd_event e ON e.id = k.event_id
     JOIN rocpd_info_kernel_symbol s ON s.id = k.kernel_id"""

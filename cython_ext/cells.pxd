@@ -1,7 +1,7 @@
 # The inside of a ColumnBuilder, and the one rule by which SQLite's values become a column's.
 
 from cpython.pycapsule cimport PyCapsule_GetPointer
-from growable cimport Bytes, append, room
+from growable cimport Bytes, append, room, unlikely
 from ints cimport ABSENT
 from libc.math cimport NAN, isnan
 from libc.stdint cimport int32_t, int64_t, uint8_t
@@ -42,13 +42,26 @@ cdef inline int widen(Column* column) except -1 nogil:
     return 0
 
 
-cdef inline int push(Column* column, int64_t value) except -1 nogil:
-    cdef int32_t narrow = <int32_t>value
-    if not column.wide:
-        if narrow == value:
-            return append(&column.values, &narrow, 4)
+cdef inline int make_room(Column* column, int64_t value) except -1 nogil:
+    if not column.wide and <int32_t>value != value:
         widen(column)
-    return append(&column.values, &value, 8)
+    room(&column.values, 8)
+    return 0
+
+
+cdef inline int push(Column* column, int64_t value) except -1 nogil:
+    if unlikely(
+        column.values.size + 8 >= column.values.capacity
+        or not column.wide and <int32_t>value != value
+    ):
+        make_room(column, value)
+    if column.wide:
+        (<int64_t*>(column.values.data + column.values.size))[0] = value
+        column.values.size += 8
+    else:
+        (<int32_t*>(column.values.data + column.values.size))[0] = <int32_t>value
+        column.values.size += 4
+    return 0
 
 
 cdef inline int push_real(Column* column, double value) except -1 nogil:

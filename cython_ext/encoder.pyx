@@ -7,7 +7,8 @@ stack here and no state between chunks.
 
 cimport cython
 cimport perfetto_fields as pf
-from growable cimport Bytes, room, zeroed
+from cpython.buffer cimport PyBuffer_FillInfo
+from growable cimport Bytes, room, unlikely, zeroed
 from ints cimport ABSENT, Ints, at, at_or_absent, ints, ints_of_size
 from libc.stdint cimport int64_t, uint8_t, uint32_t
 from libc.stdio cimport snprintf
@@ -22,6 +23,7 @@ cdef enum:
     MAX_LISTS = 4
     PACKET_FIELDS = 12  # At most, leaving out annotations and flows.
     ANNOTATION_FIELDS = 3
+    TYPICAL_SLICE_BYTES = 160
 
 
 VALUE_FIELDS = {
@@ -156,6 +158,9 @@ cdef class SliceWriter:
         free(self.values.iids)
         free(self.key_last_used)
 
+    def __getbuffer__(self, Py_buffer* view, int flags):
+        PyBuffer_FillInfo(view, self, self.out.data, self.out.size, 1, flags)
+
     cdef uint32_t* per_string(self) except NULL:
         return <uint32_t*>zeroed(self.strings.count, sizeof(uint32_t))
 
@@ -176,14 +181,14 @@ cdef class SliceWriter:
 
     cdef inline int64_t iid(self, Interner* table, int64_t id) except -1 nogil:
         id = self.known(id)
-        if table.iids[id] == 0:
+        if unlikely(table.iids[id] == 0):
             table.iids[id] = <uint32_t>self.send(table, id, 0)
         return table.iids[id]
 
     cdef inline int64_t distinct_key(self, int64_t id, int64_t ordinal) except -1 nogil:
         # Perfetto keeps only the last of two annotations with one name.
         id = self.known(id)
-        if self.key_last_used[id] == self.slice_number:
+        if unlikely(self.key_last_used[id] == self.slice_number):
             return self.send(&self.keys, id, ordinal)
         self.key_last_used[id] = self.slice_number
         return self.iid(&self.keys, id)
@@ -199,7 +204,8 @@ cdef class SliceWriter:
             p = put_fixed64(p, pf.ANNOTATION_DOUBLE_VALUE, value)
         else:
             p = put_uint(p, field, value)
-        return end_nested(body, p)
+        body[-1] = <uint8_t>(p - body)  # Two numbers always fit the one byte of length.
+        return p
 
     cdef inline uint8_t* put_annotations(
         self, uint8_t* p, const Table* table, int64_t row
@@ -283,6 +289,7 @@ def encode_slices(strings, tables, order, int64_t sequence):
         describe(&described[index], tables[index])
     cdef Ints rows = ints(order)
     cdef int64_t position, row
+    room(&writer.out, rows.size * TYPICAL_SLICE_BYTES)
     with nogil:
         for position in range(rows.size):
             row, index = at(rows, position), 0
@@ -292,7 +299,7 @@ def encode_slices(strings, tables, order, int64_t sequence):
             if index == table_count or row < 0:
                 raise IndexError("no such row")
             writer.put_slice(&described[index], row)
-    return writer.out.data[:writer.out.size] if rows.size else b""
+    return memoryview(writer)
 
 
 def encode_counter(int64_t track, times, values, int64_t sequence):

@@ -5,13 +5,14 @@ is an error and not a signal.
 """
 
 cimport cython
-from cells cimport Column, column_of, put_integer, put_null, put_real, put_text
+from cells cimport INTEGER, TEXT, Column, column_of, push, put_integer, put_null, put_real, put_text
 from cpython.exc cimport PyErr_CheckSignals
 from growable cimport Bytes, append, room, zeroed
 from libc.errno cimport EINTR, errno
-from libc.stdint cimport int8_t, int64_t, uint8_t, uint64_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
 from libc.stdlib cimport free
 from libc.string cimport memcpy, strerror
+from pool cimport intern_text
 
 from posix.unistd cimport pread
 
@@ -23,10 +24,18 @@ cdef enum:
     MAX_DEPTH = 24  # SQLite itself stops at 20.
     BATCH_BYTES = 262144  # Neighbouring pages come in one read.
     REPORT_BYTES = 8388608
-    SLACK = 32  # After every buffer, so that a varint may be read before its end is checked.
+    SLACK = 32  # After every buffer, so that a varint or a word may be read past a value's end.
+    MEMO_WORDS = 3
+    MEMO_BITS = 10
 
 
-cdef uint8_t[12] FIXED_SIZES = [0, 1, 2, 3, 4, 6, 8, 8, 0, 0, 0, 0]
+cdef uint8_t[128] WIDTHS = [0, 1, 2, 3, 4, 6, 8, 8, 0, 0, 0, 0] + [n // 2 for n in range(116)]
+
+
+cdef struct Memo:  # A short text seen lately. Most are repeats, and this beats the pool's lookup.
+    uint64_t[MEMO_WORDS] words
+    uint32_t size
+    int32_t id
 
 
 class DamagedPage(Exception):
@@ -51,12 +60,17 @@ cdef inline int64_t u32(const uint8_t* p) noexcept nogil:
     return u16(p) << 16 | u16(p + 2)
 
 
-cdef inline int64_t signed_integer(const uint8_t* p, size_t size) noexcept nogil:
-    cdef uint64_t value = <uint64_t><int64_t><int8_t>p[0]
-    cdef size_t index
-    for index in range(1, size):
-        value = value << 8 | p[index]
-    return <int64_t>value
+cdef inline uint64_t u64(const uint8_t* p) noexcept nogil:
+    # Compilers turn this into one load and a byte swap.
+    return (
+        <uint64_t>p[0] << 56 | <uint64_t>p[1] << 48 | <uint64_t>p[2] << 40 | <uint64_t>p[3] << 32
+        | <uint64_t>p[4] << 24 | <uint64_t>p[5] << 16 | <uint64_t>p[6] << 8 | p[7]
+    )
+
+
+cdef inline uint64_t text_word(const uint8_t* text, int64_t size, int index) noexcept nogil:
+    cdef int64_t held = size - 8 * index
+    return u64(text + 8 * index) >> (64 - 8 * min(held, 8)) if held > 0 else 0
 
 
 cdef inline const uint8_t* read_varint(const uint8_t* p, uint64_t* result) noexcept nogil:
@@ -71,22 +85,47 @@ cdef inline const uint8_t* read_varint(const uint8_t* p, uint64_t* result) noexc
     return p + 9
 
 
-cdef inline int put_value(
+cdef inline int put_remembered(
+    Column* column, Memo* memos, const uint8_t* text, uint32_t size
+) except -1 nogil:
+    cdef uint64_t a = text_word(text, size, 0), b = text_word(text, size, 1)
+    cdef uint64_t c = text_word(text, size, 2)
+    cdef Memo* memo = &memos[(a + 31 * b + 961 * c) * 0x9E3779B97F4A7C15ULL >> (64 - MEMO_BITS)]
+    if memo.size == size and memo.words[0] == a and memo.words[1] == b and memo.words[2] == c:
+        return push(column, memo.id)
+    cdef int64_t repaired = column.strings.repaired
+    cdef int32_t id = intern_text(column.strings, text, size)
+    if column.strings.repaired == repaired:  # Each repair is counted.
+        memo.words[0], memo.words[1], memo.words[2], memo.size, memo.id = a, b, c, size, id
+    return push(column, id)
+
+
+cdef int put_rare(
     Column* column, uint64_t serial_type, const uint8_t* data, size_t size
 ) except -1 nogil:
-    cdef int64_t bits
+    cdef uint64_t bits = u64(data)
     cdef double real
     if serial_type >= 12:
         return put_text(column, data, size)
-    if 1 <= serial_type <= 6:
-        return put_integer(column, signed_integer(data, size))
-    if serial_type == 8 or serial_type == 9:
-        return put_integer(column, serial_type - 8)
     if serial_type == 7:
-        bits = signed_integer(data, 8)
         memcpy(&real, &bits, 8)
         return put_real(column, real)
     return put_null(column)
+
+
+cdef inline int put_value(
+    Column* column, Memo* memos, uint64_t serial_type, const uint8_t* data, size_t size
+) except -1 nogil:
+    cdef int64_t integer
+    if 1 <= serial_type <= 6:
+        integer = <int64_t>u64(data) >> (64 - 8 * size)
+    elif serial_type == 8 or serial_type == 9:
+        integer = serial_type - 8
+    elif serial_type >= 12 and size <= 8 * MEMO_WORDS and column.kind == TEXT:
+        return put_remembered(column, memos, data, <uint32_t>size)
+    else:
+        return put_rare(column, serial_type, data, size)
+    return push(column, integer) if column.kind == INTEGER else put_integer(column, integer)
 
 
 @cython.final
@@ -99,6 +138,7 @@ cdef class TableWalker:
     cdef Column* rowids
     cdef Bytes[MAX_DEPTH] batches
     cdef Bytes payload, overflow
+    cdef Memo[1 << MEMO_BITS] memos  # Zeroed, each stands for the empty string, which is id 0.
     cdef dict builders, defaults
     cdef object default_of, report
 
@@ -238,7 +278,7 @@ cdef class TableWalker:
     cdef inline int read_record(
         self, const uint8_t* record, uint64_t size, int64_t number
     ) except -1 nogil:
-        cdef uint64_t offset, serial_type, width
+        cdef uint64_t offset, serial_type, long_type, width
         cdef const uint8_t* types = read_varint(record, &offset)
         cdef Column** fields = self.fields
         cdef Py_ssize_t position
@@ -248,16 +288,18 @@ cdef class TableWalker:
         for position in range(self.field_count):
             if types >= types_end:
                 return self.put_defaults(position)
-            if types[0] < 0x80:
-                serial_type = types[0]
+            serial_type = types[0]
+            if serial_type < 0x80:
+                width = WIDTHS[serial_type]
                 types += 1
             else:
-                types = read_varint(types, &serial_type)
-            width = FIXED_SIZES[serial_type] if serial_type < 12 else (serial_type - 12) >> 1
-            if width > size - offset or types > types_end:
+                types = read_varint(types, &long_type)
+                serial_type = long_type
+                width = WIDTHS[serial_type] if serial_type < 0x80 else (serial_type - 12) >> 1
+            if width > size - offset:
                 damaged("has a value that runs past its row", number)
             if fields[position] != NULL:
-                put_value(fields[position], serial_type, record + offset, width)
+                put_value(fields[position], self.memos, serial_type, record + offset, width)
             offset += width
         return 0
 

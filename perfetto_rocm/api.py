@@ -18,7 +18,7 @@ Inputs: TypeAlias = StrPath | Iterable[StrPath]
 Columns: TypeAlias = "dict[str, NDArray[Any]]"
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(kw_only=True)
 class Converted:
     """What `convert` wrote."""
 
@@ -34,7 +34,7 @@ class Converted:
     notices: tuple[str, ...]
 
 
-@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+@dataclass(kw_only=True, eq=False, repr=False)
 class Events:
     """What `load` read. Each table is a dict of numpy columns, as `pandas.DataFrame` takes it."""
 

@@ -1,1 +1,1 @@
-"""The compiled modules, built from cython_ext/. Their contracts are in the .pyi files."""
+"""The modules that setup.py builds. Their contracts are in the .pyi files."""

@@ -6,7 +6,7 @@ from perfetto_rocm.timeline.slices import Slices
 
 def encode_slices(
     strings: StringPool, tables: Sequence[Slices], order: Ints, sequence: int
-) -> bytes:
+) -> memoryview:
     """Encode the rows `order` of `tables`, which are numbered as if laid end to end."""
 
 def encode_counter(track: int, times: Ints, values: Ints | Reals, sequence: int) -> bytes: ...

@@ -14,6 +14,7 @@ def walk_table(
 ) -> None:
     """Fill `builders`, keyed by position in the record, from the table whose root page is `root`.
 
+    The builders must share one string pool.
     `layout` is the file descriptor, page size, usable bytes of a page and number of pages.
     `default_of(position, rowid)` is asked for a column that a row is too old to have.
     `report` gets the number of bytes read since its last call.

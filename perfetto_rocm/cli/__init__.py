@@ -2,10 +2,12 @@
 
 import argparse
 import gc
+import os
 import signal
 import sys
 from collections.abc import Sequence
-from typing import NoReturn
+from contextlib import suppress
+from typing import Any, NoReturn
 
 from perfetto_rocm.cli import convert, open_trace
 from perfetto_rocm.errors import Error, UsageError
@@ -16,6 +18,14 @@ INTERRUPTED = 128 + signal.SIGINT
 
 
 class Parser(argparse.ArgumentParser):
+    def __init__(self, **options: Any) -> None:
+        super().__init__(
+            allow_abbrev=False,  # An abbreviation would break when a later release adds a flag.
+            # Left to find the width, argparse imports shutil and three compressors on every run.
+            formatter_class=lambda prog: argparse.RawDescriptionHelpFormatter(prog, width=80),
+            **options,
+        )
+
     def error(self, message: str) -> NoReturn:
         raise UsageError(f"{message}. See `{self.prog} --help`.")
 
@@ -24,7 +34,6 @@ def build_parser() -> Parser:
     parser = Parser(
         prog="perfetto-rocm",
         description="See what your AMD GPUs did, in Perfetto.",
-        allow_abbrev=False,  # An abbreviation would break when a later release adds a flag.
     )
     parser.add_argument("--version", action="version", version=f"%(prog)s {VERSION}")
     commands = parser.add_subparsers(metavar="COMMAND", required=True)
@@ -34,8 +43,6 @@ def build_parser() -> Parser:
             help=module.SUMMARY,
             description=module.SUMMARY,
             epilog=module.EXAMPLES,
-            formatter_class=argparse.RawDescriptionHelpFormatter,
-            allow_abbrev=False,
         )
         module.add_arguments(command)
         command.set_defaults(execute=module.execute)
@@ -63,8 +70,11 @@ def run() -> NoReturn:
     # Importing makes many objects and no garbage; scanning them is a tenth of a small job.
     gc.set_threshold(200_000)
     status = main()
-    gc.freeze()
-    sys.exit(status)
+    # Every file is closed by now, and taking numpy and protobuf apart would be another tenth.
+    with suppress(OSError):
+        sys.stdout.flush()
+        sys.stderr.flush()
+    os._exit(status)
 
 
 def _fail(message: str, status: int) -> int:

@@ -5,7 +5,6 @@ Timed tables are sorted by start, the longer first. An event whose `end` is belo
 rows of the catalogue; `stream_id`, `queue_id` and `corr_id` are numbers as recorded.
 """
 
-from dataclasses import dataclass
 from enum import IntEnum
 
 from perfetto_rocm.model.columns import Ints, Reals, Table
@@ -37,7 +36,6 @@ class MemoryLevel(IntEnum):
     SCRATCH = 2
 
 
-@dataclass(eq=False, repr=False)
 class Timed(Table):
     start: Ints
     end: Ints
@@ -47,7 +45,6 @@ class Timed(Table):
     arguments_end: Ints
 
 
-@dataclass(eq=False, repr=False)
 class Calls(Timed):
     """What host threads did: API calls, ranges and marks."""
 
@@ -57,7 +54,6 @@ class Calls(Timed):
     parent_corr_id: Ints
 
 
-@dataclass(eq=False, repr=False)
 class GpuWork(Timed):
     stream_id: Ints
     queue_id: Ints
@@ -65,7 +61,6 @@ class GpuWork(Timed):
     launch_time: Ints
 
 
-@dataclass(eq=False, repr=False)
 class Kernels(GpuWork):
     agent: Ints
     symbol: Ints
@@ -86,7 +81,6 @@ class Kernels(GpuWork):
         return int((self.counters_end - self.counters_begin).sum())
 
 
-@dataclass(eq=False, repr=False)
 class Copies(GpuWork):
     name: Ints
     src_agent: Ints
@@ -96,7 +90,6 @@ class Copies(GpuWork):
     size: Ints
 
 
-@dataclass(eq=False, repr=False)
 class Allocations(Timed):
     """As recorded: a FREE often has no size or agent of its own."""
 
@@ -109,7 +102,6 @@ class Allocations(Timed):
     queue_id: Ints
 
 
-@dataclass(eq=False, repr=False)
 class Samples(Table):
     """Values of metrics over time, sorted by time."""
 
@@ -119,7 +111,6 @@ class Samples(Table):
     value: Reals
 
 
-@dataclass(eq=False, repr=False)
 class Arguments(Table):
     """Ragged: each event owns a run of rows, so events move or go without touching these."""
 
@@ -127,7 +118,6 @@ class Arguments(Table):
     value: Ints
 
 
-@dataclass(eq=False, repr=False)
 class KernelCounters(Table):
     """Ragged like Arguments, with one row for each hardware instance of a counter."""
 

@@ -40,14 +40,14 @@ def keep_kinds(capture: Capture, kinds: Collection[str]) -> Capture:
             leave_out(kind, 0 if kind in kinds else int(members.sum()))
         rows = np.flatnonzero(np.where(is_call, "calls" in kinds, "ranges" in kinds))
         kept.calls = capture.calls.take(rows)
-        kept.kernels = replace(kept.kernels, launch=find_rows(rows, kept.kernels.launch))
-        kept.copies = replace(kept.copies, launch=find_rows(rows, kept.copies.launch))
+        kept.kernels = kept.kernels.replace(launch=find_rows(rows, kept.kernels.launch))
+        kept.copies = kept.copies.replace(launch=find_rows(rows, kept.copies.launch))
     if "counters" not in kinds:
         leave_out("counters", kept.kernels.counter_count)
-        kept.kernels = replace(kept.kernels, counters_end=kept.kernels.counters_begin)
+        kept.kernels = kept.kernels.replace(counters_end=kept.kernels.counters_begin)
     if "arguments" not in kinds:
         for name in ("calls", "kernels", "copies", "allocations"):
             table = getattr(kept, name)
             leave_out("arguments", int((table.arguments_end - table.arguments_begin).sum()))
-            setattr(kept, name, replace(table, arguments_end=table.arguments_begin))
+            setattr(kept, name, table.replace(arguments_end=table.arguments_begin))
     return kept

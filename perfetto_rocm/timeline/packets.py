@@ -1,9 +1,11 @@
-"""The rare packets, made with the perfetto package's classes: track descriptors and metadata."""
+"""The rare packets, made with protobuf's classes: track descriptors and metadata."""
 
 import json
 from collections.abc import Iterator, Mapping
 
-from perfetto.protos.perfetto.trace.perfetto_trace_pb2 import (
+from perfetto_rocm.timeline.counter_tracks import BYTES
+from perfetto_rocm.timeline.ids import Numbers
+from perfetto_rocm.timeline.protos import (
     CounterDescriptor,
     ProcessDescriptor,
     ThreadDescriptor,
@@ -11,9 +13,6 @@ from perfetto.protos.perfetto.trace.perfetto_trace_pb2 import (
     TracePacket,
     TrackDescriptor,
 )
-
-from perfetto_rocm.timeline.counter_tracks import BYTES
-from perfetto_rocm.timeline.ids import Numbers
 from perfetto_rocm.timeline.tracks import Track
 
 METADATA_PREFIX = "perfetto_rocm."

@@ -1,7 +1,7 @@
 """Lay out one capture, and cut it into chunks that can be encoded in any order or at once."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -22,6 +22,7 @@ from perfetto_rocm.timeline.host_tracks import allocation_tracks, call_tracks
 from perfetto_rocm.timeline.ids import InputIds
 from perfetto_rocm.timeline.kernel_counters import KernelTotals, kernel_totals
 from perfetto_rocm.timeline.slices import Lookup, Slices
+from perfetto_rocm.timeline.stream import Encode
 from perfetto_rocm.timeline.tracks import Track, place_on_lanes
 
 CHUNK_EVENTS = 1 << 16
@@ -31,7 +32,7 @@ LONGEST_PROCESS_NAME = 60
 
 class Chunk(NamedTuple):
     events: int
-    encode: Callable[[], bytes]
+    encode: Encode
 
 
 class ProcessTimeline:

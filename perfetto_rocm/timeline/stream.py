@@ -8,6 +8,9 @@ from typing import TYPE_CHECKING, BinaryIO
 if TYPE_CHECKING:
     from concurrent.futures import Future, ThreadPoolExecutor
 
+Encoded = bytes | memoryview
+Encode = Callable[[], Encoded]
+
 GZIP_LEVEL = 2
 GZIP_FRAMING = 31
 # Starting threads costs a small trace more than they save it.
@@ -19,10 +22,10 @@ class ChunkStream:
     def __init__(self, file: BinaryIO, compress: bool, jobs: int) -> None:
         self._file, self._compress, self._threads = file, compress, min(jobs, MOST_THREADS)
         self._pool: ThreadPoolExecutor | None = None
-        self._pending: deque[Future[bytes]] = deque()
+        self._pending: deque[Future[Encoded]] = deque()
         self.size = 0
 
-    def put(self, encode: Callable[[], bytes]) -> None:
+    def put(self, encode: Encode) -> None:
         if self._threads == 1 or self.size < BYTES_BEFORE_THREADS:
             self._write(self._finish(encode))
             return
@@ -42,10 +45,10 @@ class ChunkStream:
         if self._pool:
             self._pool.shutdown(cancel_futures=True)
 
-    def _finish(self, encode: Callable[[], bytes]) -> bytes:
+    def _finish(self, encode: Encode) -> Encoded:
         data = encode()
         return zlib.compress(data, GZIP_LEVEL, GZIP_FRAMING) if self._compress else data
 
-    def _write(self, data: bytes) -> None:
+    def _write(self, data: Encoded) -> None:
         self._file.write(data)
         self.size += len(data)

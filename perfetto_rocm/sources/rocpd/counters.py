@@ -45,7 +45,7 @@ def place_values(
     kernel = find_rows(kernels["event"], values["event"])
     kernel[values.pop("names_sample")] = ABSENT
     rows, bounds = group_rows(kernel, len(kernels["event"]))
-    of_kernels = KernelCounters(values["metric"][rows], values["value"][rows].astype(np.float64))
+    of_kernels = KernelCounters(metric=values["metric"][rows], value=values["value"][rows])
 
     keep_rows(values, kernel == ABSENT)
     placed = {name: gather(samples[name], values["sample"]).astype(np.int64) for name in PLACE}
@@ -54,7 +54,7 @@ def place_values(
         rows = find_rows(table["event"], values["event"][missing])
         for name in PLACE:
             placed[name][missing] = gather(table[name], rows)
-    placed.update(metric=values["metric"], value=values["value"].astype(np.float64))
+    placed.update(metric=values["metric"], value=values["value"])
     notes.add(Note.ORPHANS, placed["start"] < 0, "pmc_event")
     keep_rows(placed, placed["start"] >= 0)
     return CounterValues(of_kernels, bounds, placed)

@@ -46,7 +46,9 @@ class Tables:
                 self.notes.add(Note.MISTYPED, builder.mistyped, f"{table}.{name}")
                 columns[name] = builder.finish()
         count = max(map(len, columns.values()), default=0)
-        return {name: columns[name] if name in columns else absent(count) for name in kinds}
+        for name in kinds.keys() - columns.keys():
+            columns[name] = np.full(count, np.nan) if kinds[name] == "real" else absent(count)
+        return columns
 
     def resolve(self, ids: Ints | Iterable[int], references: Ints, column: str) -> Ints:
         """Return the row of `ids` that each reference means."""

@@ -28,7 +28,7 @@ class PageLayout(NamedTuple):
 
 class ColumnInfo(NamedTuple):
     position: int
-    declared_type: str
+    declared_type: bytes
     in_primary_key: bool
     generated: bool
 
@@ -57,17 +57,17 @@ class Database:
 
     def columns(self, relation: str) -> dict[str, ColumnInfo]:
         if relation not in self._columns:
-            query = "SELECT lower(name), cid, type, pk, hidden FROM pragma_table_xinfo(?)"
+            described = self._query(f"PRAGMA table_xinfo({quoted(relation)})")
             self._columns[relation] = {
-                as_text(name): ColumnInfo(position, as_text(declared), bool(pk), bool(hidden))
-                for name, position, declared, pk, hidden in self._query(query, relation)
+                as_text(name.lower()): ColumnInfo(position, declared, pk > 0, hidden > 0)
+                for position, name, declared, _, _, pk, hidden in described
             }
         return self._columns[relation]
 
     def rowid_alias(self, relation: str) -> str | None:
         """The column that is the rowid, and so is not stored in the record."""
         key = [name for name, column in self.columns(relation).items() if column.in_primary_key]
-        if len(key) != 1 or self.columns(relation)[key[0]].declared_type.lower() != "integer":
+        if len(key) != 1 or self.columns(relation)[key[0]].declared_type.lower() != b"integer":
             return None
         # INTEGER PRIMARY KEY DESC is an ordinary column with an index.
         indexes = self._query("SELECT 1 FROM pragma_index_list(?) WHERE origin = 'pk'", relation)

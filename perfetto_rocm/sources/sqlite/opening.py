@@ -4,7 +4,6 @@ import os
 import sqlite3
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
-from pathlib import Path
 
 from perfetto_rocm._native.pages import DamagedPage
 from perfetto_rocm.errors import InputError
@@ -82,7 +81,8 @@ def _open_with_log(path: str, real: str, logs: list[str], stack: ExitStack) -> D
 
 
 def _connect(path: str, options: str, stack: ExitStack) -> sqlite3.Connection:
-    uri = f"{Path(path).as_uri()}?{options}"
+    escaped = "".join(f"%{byte:02x}" for byte in os.fsencode(path))
+    uri = f"file:{escaped}?{options}"
     connection = sqlite3.connect(uri, LOCK_WAIT_SECONDS, isolation_level=None, uri=True)
     stack.enter_context(closing(connection))
     connection.text_factory = bytes  # Names need not be valid UTF-8.

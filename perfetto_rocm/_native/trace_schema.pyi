@@ -1,0 +1,2 @@
+# A serialized FileDescriptorProto, which setup.py cuts from the perfetto package's.
+FILE_DESCRIPTOR: bytes
