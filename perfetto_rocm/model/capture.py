@@ -1,6 +1,6 @@
 """One process's events, and the contract by which a source delivers them."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -51,4 +51,4 @@ class Probe(NamedTuple):
     # events whose process is not known.
     processes: list[Process]
     # Tells its argument how many more bytes it has read.
-    read: Callable[[Advance], Iterator[Capture]]
+    read: Callable[[Advance], Generator[Capture, None, None]]

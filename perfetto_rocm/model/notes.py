@@ -41,7 +41,7 @@ class Notes:
         self._counts: dict[Note, Counter[str]] = {}
 
     def add(self, note: Note, count: int | Mask, detail: str = "") -> None:
-        if number := count if isinstance(count, int) else int(np.count_nonzero(count)):
+        if number := int(count) if isinstance(count, int) else int(np.count_nonzero(count)):
             self._counts.setdefault(note, Counter())[detail] += number
 
     def update(self, other: "Notes") -> None:

@@ -51,7 +51,7 @@ class ProcessTimeline:
         self._counters.add_samples()
         self._counters.add_kernel_counters(totals)
         self._root.children += self._counters.tracks
-        capture.notes.add(Note.RENUMBERED, int(capture.process.pid not in (self._pid, ABSENT)))
+        capture.notes.add(Note.RENUMBERED, capture.process.pid not in (self._pid, ABSENT))
 
     def chunks(self) -> Iterator[Chunk]:
         head = self._head()

@@ -1,6 +1,7 @@
 """Write a whole trace: every input's captures in turn, between the job's own metadata."""
 
 from collections import Counter
+from contextlib import closing
 
 from perfetto_rocm.config import Config
 from perfetto_rocm.model.capture import Capture, Probe
@@ -45,12 +46,13 @@ class TraceWriter:
     def _write_input(self, probe: Probe, ids: InputIds) -> None:
         self._progress.begin_input(probe.size)
         notes, is_empty = Notes(), True
-        for capture in probe.read(self._progress.read):
-            is_empty &= not capture.event_count
-            self._write_capture(keep_kinds(capture, self._config.events), ids)
-            notes.update(capture.notes)
-            del capture  # Before the next is read.
-        notes.add(Note.EMPTY, int(is_empty))
+        with closing(probe.read(self._progress.read)) as captures:
+            for capture in captures:
+                is_empty &= not capture.event_count
+                self._write_capture(keep_kinds(capture, self._config.events), ids)
+                notes.update(capture.notes)
+                del capture  # Before the next is read.
+        notes.add(Note.EMPTY, is_empty)
         self.notes.add_input(probe.path, notes)
 
     def _write_capture(self, capture: Capture, ids: InputIds) -> None:

@@ -1,14 +1,14 @@
 """rocpd databases of schema 3, as rocprofv3 and rocprofiler-systems write them."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Generator
 from functools import partial
 
 from perfetto_rocm.errors import InputError
 from perfetto_rocm.model.capture import Advance, Capture, Probe
 from perfetto_rocm.model.catalogue import Process
 from perfetto_rocm.model.notes import Note, Notes
-from perfetto_rocm.sources.rocpd.catalogue import read_processes
+from perfetto_rocm.sources.rocpd.catalogue import CatalogueReader
 from perfetto_rocm.sources.rocpd.reader import RunReader
 from perfetto_rocm.sources.rocpd.schema import Run, find_runs, unread_tables
 from perfetto_rocm.sources.sqlite.opening import MAGIC, open_database
@@ -25,16 +25,16 @@ def probe(path: str) -> Probe:
 
 
 def _processes(runs: list[Run]) -> list[Process]:
-    return [process for run in runs for process in read_processes(run).values()]
+    return [each for run in runs for each in CatalogueReader(run, Notes()).processes().values()]
 
 
-def _read(path: str, probed: list[Process], advance: Advance) -> Iterator[Capture]:
+def _read(path: str, probed: list[Process], advance: Advance) -> Generator[Capture, None, None]:
     with open_database(path) as database:
         runs = find_runs(database, path)
         if _processes(runs) != probed:
             raise InputError(f"{path} changed while it was read. Wait for its writer, then retry.")
         notes = Notes()
-        notes.add(Note.RECOVERED, int(database.rolled_back))
+        notes.add(Note.RECOVERED, database.rolled_back)
         for table, rows in unread_tables(database, runs).items():
             notes.add(Note.UNREAD_ROWS, rows, table)
         strays: list[Capture] = []

@@ -15,8 +15,8 @@ from perfetto_rocm.model.catalogue import Catalogue, Metric, Process, Symbol
 from perfetto_rocm.model.columns import ABSENT, Ints, time_order
 from perfetto_rocm.model.notes import Note, Notes
 from perfetto_rocm.sources.launches import find_launches
-from perfetto_rocm.sources.rocpd import catalogue
 from perfetto_rocm.sources.rocpd.calls import classify, map_text, repeats
+from perfetto_rocm.sources.rocpd.catalogue import CatalogueReader
 from perfetto_rocm.sources.rocpd.counters import place_values, split_samples
 from perfetto_rocm.sources.rocpd.event_table import EventTable
 from perfetto_rocm.sources.rocpd.schema import Run
@@ -60,12 +60,13 @@ TIMED = {
 
 class RunReader:
     def __init__(self, run: Run, notes: Notes, advance: Advance) -> None:
-        self._run, self._notes = run, notes
-        self._processes = catalogue.read_processes(run)
-        self._threads = catalogue.read_threads(run)
-        self._agents = catalogue.read_agents(run)
-        self._streams = catalogue.read_names(run, "info_stream")
-        self._queues = catalogue.read_names(run, "info_queue")
+        self._notes = notes
+        self._catalogue = CatalogueReader(run, notes)
+        self._processes = self._catalogue.processes()
+        self._threads = self._catalogue.threads()
+        self._agents = self._catalogue.agents()
+        self._streams = self._catalogue.names("info_stream")
+        self._queues = self._catalogue.names("info_queue")
         self._tables = Tables(run, notes, advance)
         self._strings = self._tables.strings
         self._events = EventTable(self._tables)
@@ -202,7 +203,7 @@ class RunReader:
         kernels["symbol"], symbols = self._used_entries(
             kernels["symbol"],
             "kernel_dispatch.kernel_id",
-            lambda used: catalogue.read_symbols(self._run, used),
+            self._catalogue.symbols,
             lambda id: Symbol(id, f"(unknown kernel {id})", f"(unknown kernel {id})"),
         )
         return symbols
@@ -211,7 +212,7 @@ class RunReader:
         values["metric"], metrics = self._used_entries(
             values.pop("pmc_id"),
             "pmc_event.pmc_id",
-            lambda used: catalogue.read_metrics(self._run, used, list(self._agents)),
+            lambda used: self._catalogue.metrics(used, list(self._agents)),
             lambda id: Metric(f"(unknown counter {id})"),
         )
         return metrics

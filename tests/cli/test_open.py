@@ -1,0 +1,83 @@
+import http.client
+import threading
+from contextlib import closing
+
+import pytest
+
+from perfetto_rocm import UsageError, viewer
+from perfetto_rocm.cli import main
+
+UI = "https://ui.perfetto.dev"
+
+
+@pytest.fixture
+def trace(tmp_path):
+    (tmp_path / "secret.txt").write_text("not for the browser")
+    path = tmp_path / "my trace.pftrace"
+    path.write_bytes(b"\n\0" * 1000)
+    return str(path)
+
+
+@pytest.fixture
+def server(trace):
+    with viewer.TraceServer(trace, port=0) as server:
+        server.thread = threading.Thread(target=server.serve_forever, args=[0.01])
+        server.thread.start()
+        yield server
+        server.shutdown()
+
+
+def ask(server, path, method="GET", **headers):
+    with closing(http.client.HTTPConnection(*server.server_address, timeout=10)) as connection:
+        connection.request(method, path, headers=headers)
+        response = connection.getresponse()
+        return response.status, response.getheader("Access-Control-Allow-Origin"), response.read()
+
+
+def test_the_ui_gets_the_trace_and_then_serving_ends(server):
+    address, port = server.server_address
+    assert address == "127.0.0.1"
+    assert server.url == f"{UI}/#!/?url=http://127.0.0.1:{port}/my_trace.pftrace"
+    assert ask(server, "/my_trace.pftrace", "OPTIONS", Origin=UI) == (204, UI, b"")
+    assert ask(server, "/my_trace.pftrace", Origin=UI) == (200, UI, b"\n\0" * 1000)
+    server.thread.join(10)
+    assert not server.thread.is_alive()
+
+
+@pytest.mark.parametrize(
+    ("path", "headers", "status"),
+    [
+        ("/secret.txt", {}, 404),
+        ("/", {}, 404),
+        ("/my_trace.pftrace/../secret.txt", {}, 404),
+        ("/my_trace.pftrace", {"Origin": "https://other.example"}, 403),
+        ("/my_trace.pftrace", {"Host": "other.example:9001"}, 403),
+    ],
+)
+def test_nothing_else_is_served(path, headers, status, server):
+    assert ask(server, path, **headers)[:2] == (status, None)
+    assert server.thread.is_alive()
+
+
+def test_a_port_in_use(server, trace):
+    with pytest.raises(UsageError, match="is not free"):
+        viewer.TraceServer(trace, server.server_address[1])
+
+
+def test_over_ssh_the_port_forward_is_printed(trace, monkeypatch, capsys):
+    monkeypatch.setenv("SSH_CONNECTION", "192.0.2.1 50000 192.0.2.7 2222")
+    monkeypatch.setenv("USER", "me")
+    monkeypatch.setattr(viewer.TraceServer, "server_bind", lambda _: None)
+    monkeypatch.setattr(viewer.TraceServer, "server_activate", lambda _: None)
+    monkeypatch.setattr(viewer.TraceServer, "serve_forever", lambda *_, **__: None)
+
+    assert main(["open", trace]) == 0
+
+    out, err = capsys.readouterr()
+    assert "`ssh -N -L 9001:127.0.0.1:9001 -p 2222 me@192.0.2.7`" in err
+    assert out == f"{UI}/#!/?url=http://127.0.0.1:9001/my_trace.pftrace\n"
+
+
+def test_a_database_or_a_missing_file_is_refused(database, capsys):
+    assert main(["open", str(database)]) == main(["open", f"{database}.gone"]) == 2
+    assert "Run `perfetto-rocm convert`" in capsys.readouterr().err

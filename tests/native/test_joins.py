@@ -1,0 +1,40 @@
+import numpy as np
+from hypothesis import given
+from hypothesis import strategies as st
+
+from perfetto_rocm._native.joins import factorize, find_rows, gather, group_rows
+
+SMALL = st.lists(st.integers(-2, 9))
+ANY = SMALL | st.lists(st.sampled_from([-1, 0, 5, 2**40, 2**63 - 1, -(2**63)]))
+
+
+def column(values):
+    return np.array(values, np.int32 if all(abs(value) < 100 for value in values) else np.int64)
+
+
+@given(ANY, ANY)
+def test_gather(values, rows):
+    expected = [values[row] if 0 <= row < len(values) else -1 for row in rows]
+    assert gather(column(values), column(rows)).tolist() == expected
+
+
+@given(ANY, ANY)
+def test_find_rows(keys, wanted):
+    expected = [keys.index(key) if key != -1 and key in keys else -1 for key in wanted]
+    assert find_rows(column(keys), column(wanted)).tolist() == expected
+
+
+@given(st.lists(st.tuples(st.integers(-1, 3), st.sampled_from([0, 1, 2**40]))))
+def test_factorize(rows):
+    distinct = list(dict.fromkeys(rows))
+    codes, first_rows = factorize(column([a for a, _ in rows]), column([b for _, b in rows]))
+    assert codes.tolist() == [distinct.index(row) for row in rows]
+    assert first_rows.tolist() == [rows.index(row) for row in distinct]
+
+
+@given(SMALL)
+def test_group_rows(groups):
+    rows, bounds = group_rows(column(groups), 8)
+    for group in range(8):
+        expected = [row for row, each in enumerate(groups) if each == group]
+        assert rows[bounds[group] : bounds[group + 1]].tolist() == expected

@@ -1,0 +1,159 @@
+"""Files that cannot be read, and files that can only be read with care."""
+
+import os
+import shutil
+import sqlite3
+from contextlib import closing
+
+import pytest
+
+import perfetto_rocm
+from perfetto_rocm import InputError
+from perfetto_rocm.sources import probe_inputs
+from tests.support.rocpd_builder import RocpdBuilder
+from tests.support.sql import execute
+
+SUFFIX = RocpdBuilder().suffix
+
+
+def replace_with(script):
+    return lambda path: (path.unlink(), execute(path, script))
+
+
+def damage_kernel_table(path):
+    with closing(sqlite3.connect(path)) as db:
+        query = f"SELECT rootpage FROM sqlite_master WHERE name = 'rocpd_kernel_dispatch{SUFFIX}'"
+        (root,) = db.execute(query).fetchone()
+    with open(path, "r+b") as file:
+        file.seek((root - 1) * 4096)
+        file.write(b"\xee" * 4096)
+
+
+@pytest.mark.parametrize(
+    ("spoil", "cause"),
+    [
+        (os.unlink, "does not exist"),
+        (lambda path: os.truncate(path, 0), "is empty"),
+        (lambda path: os.truncate(path, 10), "cut short"),
+        (lambda path: os.truncate(path, 3 * 4096), r"promises \d+ pages and the file holds 3\."),
+        (lambda path: os.truncate(path, path.stat().st_size - 1), "cut short"),
+        (lambda path: path.write_text("Kind,Agent_Id\n"), "not an SQLite database"),
+        (lambda path: path.write_bytes(b"SQLite format 3\0" + b"\xee" * 5000), "is damaged"),
+        (damage_kernel_table, r"is damaged: page \d+ is not a table page"),
+        (lambda path: (path.unlink(), os.mkfifo(path)), "not a regular file"),
+        (lambda path: (path.unlink(), path.mkdir()), "holds no rocpd database"),
+        (replace_with("CREATE TABLE bookmarks (url)"), "none of rocpd's event tables"),
+        (replace_with("CREATE TABLE rocpd_api (a); CREATE TABLE rocpd_op (a)"), "legacy rpd"),
+        (
+            lambda path: execute(
+                path, f"UPDATE rocpd_metadata{SUFFIX} SET value = '9.1' WHERE id = 1"
+            ),
+            r"schema 9\.1, and this version reads 3\.x",
+        ),
+        (
+            lambda path: execute(
+                path, f"ALTER TABLE rocpd_region{SUFFIX} RENAME start TO start_id"
+            ),
+            "unknown rocpd schema: rocpd_region lacks start",
+        ),
+    ],
+)
+def test_a_bad_file_is_named_and_the_output_untouched(spoil, cause, database, tmp_path):
+    spoil(database)
+    output = tmp_path / "out.pftrace"
+    output.write_text("earlier")
+
+    with pytest.raises(InputError, match=cause) as caught:
+        perfetto_rocm.convert(database, output)
+
+    assert str(caught.value).startswith(str(database))
+    assert output.read_text() == "earlier"
+    assert set(tmp_path.iterdir()) <= {database, output}
+
+
+def test_a_locked_file(database):
+    with closing(sqlite3.connect(database)) as writer:
+        writer.execute("BEGIN EXCLUSIVE")
+        with pytest.raises(InputError, match="is locked"):
+            perfetto_rocm.load(database)
+
+
+def test_a_file_that_is_replaced_after_its_probe(database):
+    (probe,) = probe_inputs([str(database)])
+    database.unlink()
+    RocpdBuilder(pid=7).write(database)
+    with pytest.raises(InputError, match="changed while it was read"):
+        list(probe.read(lambda _: None))
+
+
+def read_untouched(path):
+    """Load, and check that no byte in the folder changed and no file appeared."""
+    before = {each: each.read_bytes() for each in path.parent.iterdir()}
+    path.parent.chmod(0o555)
+    try:
+        events = perfetto_rocm.load(path)
+    finally:
+        path.parent.chmod(0o755)
+    assert {each: each.read_bytes() for each in path.parent.iterdir()} == before
+    return events
+
+
+def snapshot(database, suffixes):
+    """Copy the files of a database that is being written: what a killed writer leaves."""
+    copy = database.parent / "snapshot" / database.name
+    copy.parent.mkdir()
+    for suffix in ("", *suffixes):
+        shutil.copyfile(f"{database}{suffix}", f"{copy}{suffix}")
+    return copy
+
+
+@pytest.mark.parametrize("mode", ["delete", "wal", "persist"])
+def test_a_closed_file_in_any_journal_mode(mode, database):
+    execute(database, f"PRAGMA journal_mode = {mode}; PRAGMA user_version = 1")
+    assert read_untouched(database).kernels["end"].tolist() == [40]
+
+
+@pytest.mark.parametrize("suffixes", [["-wal"], ["-wal", "-shm"]])
+def test_rows_that_are_still_in_the_wal(suffixes, database):
+    with closing(sqlite3.connect(database, isolation_level=None)) as writer:
+        writer.execute("PRAGMA journal_mode = wal")
+        writer.execute(f"UPDATE rocpd_kernel_dispatch{SUFFIX} SET end = 45")
+        copy = snapshot(database, suffixes)
+        assert perfetto_rocm.load(database).kernels["end"].tolist() == [45]
+    assert read_untouched(copy).kernels["end"].tolist() == [45]
+
+
+def test_a_killed_writers_transaction_is_rolled_back_in_a_copy(database):
+    with closing(sqlite3.connect(database, isolation_level=None)) as writer:
+        writer.executescript(
+            f"""PRAGMA cache_size = 1; BEGIN; UPDATE rocpd_kernel_dispatch{SUFFIX} SET end = 45;
+            CREATE TABLE spill AS SELECT zeroblob(500000)"""
+        )
+        copy = snapshot(database, ["-journal"])
+
+    events = read_untouched(copy)
+
+    assert events.kernels["end"].tolist() == [40]
+    assert "unfinished transaction" in events.notices[0]
+
+
+@pytest.mark.parametrize("name", ["a b?c#d%41.db", 'it\'s "é".sqlite', "-dash", "\udcff.db"])
+def test_odd_file_names(name, database):
+    assert len(perfetto_rocm.load(database.rename(database.with_name(name))).kernels["end"]) == 1
+
+
+def test_folders_are_searched_and_a_file_counts_once(tmp_path, converted):
+    job = tmp_path / "job"
+    for pid in (1, 2):
+        (job / f"rank{pid}").mkdir(parents=True)
+        run = RocpdBuilder(pid=pid)
+        run.kernel("k", (1, 2))
+        path = run.write(job / f"rank{pid}" / "results.db")
+    (job / "stdout.txt").write_text("not a capture")
+    (job / "._results.db").write_text("a resource fork")
+
+    assert sorted(s.pid for s in converted(job, path).slices) == [1, 2]
+
+    (job / "killed.db").touch()
+    with pytest.raises(InputError, match=r"killed\.db is empty"):
+        converted(job)
