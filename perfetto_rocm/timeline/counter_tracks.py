@@ -51,7 +51,7 @@ class CounterTracks:
         kernels = self._capture.kernels
         gpu_of_agent = as_ints([agent.gpu for agent in self._capture.catalogue.agents])
         for gpu in gpus:
-            if len(rows := np.flatnonzero(gather(gpu_of_agent, kernels.agent) == gpu)):
+            if (rows := gather(gpu_of_agent, kernels.agent) == gpu).any():
                 track = Track(f"GPU {gpu} busy", "Share of time in which a kernel runs", unit="%")
                 busy = levels.busy_percent(kernels.start[rows], kernels.end[rows])
                 self._add(self.tracks, track, *busy)

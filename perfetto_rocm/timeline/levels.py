@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from perfetto_rocm.model.columns import ABSENT, Ints, Mask, Reals
+from perfetto_rocm.model.columns import ABSENT, Ints, Mask, Reals, as_ints
 from perfetto_rocm.model.events import Allocations, MemoryLevel, Operation
 
 BUSY_BINS = 1000
@@ -63,9 +63,14 @@ def while_running(starts: Ints, ends: Ints, values: Reals) -> tuple[Ints, Reals]
 
 def busy_percent(starts: Ints, ends: Ints) -> tuple[Ints, Reals]:
     """The share of each of about BUSY_BINS equal spans in which anything runs."""
-    times, running = while_running(starts, ends, np.ones(len(starts)))
-    busy_so_far = np.append(0, np.cumsum(np.diff(times) * running[:-1]))
-    width = max(int(times[-1] - times[0]) // BUSY_BINS, 1)
-    edges = np.append(np.arange(times[0], times[-1], width), times[-1])
-    at_edges = np.interp(edges - times[0], times - times[0], busy_so_far)
-    return edges, np.append(100 * np.diff(at_edges) / np.diff(edges), 0).round(1)
+    latest_end = np.maximum(starts, ends)
+    np.maximum.accumulate(latest_end, out=latest_end)
+    idle_before = np.zeros_like(starts)
+    np.subtract(starts[1:], latest_end[:-1], out=idle_before[1:])
+    np.cumsum(idle_before.clip(0, out=idle_before), out=idle_before)
+
+    first, last = int(starts[0]), int(latest_end[-1])
+    edges = as_ints([*range(first, last, max((last - first) // BUSY_BINS, 1)), last])
+    started = np.searchsorted(starts, edges, "right") - 1
+    idle = idle_before[started] + np.maximum(edges - latest_end[started], 0)
+    return edges, np.append(100 - 100.0 * np.diff(idle) / np.diff(edges), 0).round(1)

@@ -95,6 +95,7 @@ class ProcessTimeline:
         uuids, lanes = place_on_lanes(
             gpu.tracks, track_of_event, starts, ends, order, 1, self._ids.tracks
         )
+        del starts, ends, track_of_event  # This is where memory peaks.
         tracks, folded_gpus = gpu.arrange()
         self._root.children += tracks
         self._counters.add_busy_share(folded_gpus)

@@ -1,0 +1,57 @@
+"""The manual and the layout stay true."""
+
+import ast
+import re
+from pathlib import Path
+
+import pytest
+
+import perfetto_rocm
+from examples.make_capture import write_example
+from perfetto_rocm.model.notes import Note
+from tests.support.trace_processor import needs_trace_processor, query
+
+ROOT = Path(__file__).parents[1]
+LAYERS = ["model", "sources", "scope", "timeline analysis", "api", "cli"]
+
+
+def code_blocks(page, language):
+    return re.findall(f"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+
+
+@pytest.fixture
+def example(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    return write_example("example.db")
+
+
+def test_imports_point_one_way():
+    height = {name: index for index, layer in enumerate(LAYERS) for name in layer.split()}
+    for path in (ROOT / "perfetto_rocm").rglob("*.py"):
+        own = path.relative_to(ROOT).with_suffix("").parts[1]
+        for node in ast.walk(ast.parse(path.read_text())):
+            if own in height and isinstance(node, ast.ImportFrom):
+                package, used, *_ = f"{node.module}.{node.names[0].name}".split(".")
+                if package == "perfetto_rocm":
+                    assert height.get(used, 0) <= height[own], f"{path} imports {used}"
+
+
+def test_every_notice_is_in_the_manual():
+    page = (ROOT / "docs/converting.md").read_text()
+    assert [note for note in Note if f"`{note.name.lower()}`" not in page] == []
+
+
+def test_the_readmes_python(example, capsys):
+    (code,) = code_blocks("README.md", "python")
+    exec(code, {})
+    assert capsys.readouterr().out == "flash_attn<128>\n"
+
+
+@needs_trace_processor
+def test_the_sql_recipes(example):
+    trace = perfetto_rocm.convert(example, "example.pftrace").path
+    streams, queues, waits, metadata = query(trace, *code_blocks("docs/trace.md", "sql"))
+    assert [row[:2] for row in streams] == [(1, 6), (2, 9), (3, 12), (4, 6)]
+    assert queues == [(1, "1,2"), (2, "3,4")]
+    assert len(waits) == 10
+    assert ("cr-perfetto_rocm.group_by", "stream") in metadata
