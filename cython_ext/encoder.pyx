@@ -133,7 +133,8 @@ cdef inline uint8_t* put_plain_event(
 
 @cython.final
 cdef class SliceWriter:
-    cdef const Pool* strings
+    cdef Pool* strings
+    cdef int64_t string_count
     cdef int64_t sequence
     cdef Bytes out
     cdef Bytes fresh  # The strings that the current slice is the first to use.
@@ -143,6 +144,7 @@ cdef class SliceWriter:
 
     def __cinit__(self, strings, int64_t sequence):
         self.strings, self.sequence = pool_of(strings), sequence
+        self.string_count = self.strings.count
         self.categories = Interner(pf.INTERNED_CATEGORIES, self.per_string(), 0)
         self.names = Interner(pf.INTERNED_NAMES, self.per_string(), 0)
         self.keys = Interner(pf.INTERNED_ANNOTATION_NAMES, self.per_string(), 0)
@@ -162,10 +164,10 @@ cdef class SliceWriter:
         PyBuffer_FillInfo(view, self, self.out.data, self.out.size, 1, flags)
 
     cdef uint32_t* per_string(self) except NULL:
-        return <uint32_t*>zeroed(self.strings.count, sizeof(uint32_t))
+        return <uint32_t*>zeroed(self.string_count, sizeof(uint32_t))
 
     cdef inline int64_t known(self, int64_t id) noexcept nogil:
-        return id if 0 <= id < self.strings.count else 0  # String 0 is empty.
+        return id if 0 <= id < self.string_count else 0  # String 0 is empty.
 
     cdef int64_t send(self, Interner* table, int64_t id, int64_t ordinal) except -1 nogil:
         cdef Text text = text_of(self.strings, id)
@@ -224,8 +226,10 @@ cdef class SliceWriter:
             many = &table.lists[index]
             begin = at_or_absent(many.spans.begin, row)
             for item in range(begin, at_or_absent(many.spans.end, row)):
-                key = self.distinct_key(at_or_absent(many.names, item), item - begin + 1)
-                p = self.put_annotation(p, key, many.field, at_or_absent(many.values, item))
+                value = at_or_absent(many.values, item)
+                if value != ABSENT:
+                    key = self.distinct_key(at_or_absent(many.names, item), item - begin + 1)
+                    p = self.put_annotation(p, key, many.field, value)
         return p
 
     cdef int put_slice(self, const Table* table, int64_t row) except -1 nogil:
@@ -290,15 +294,19 @@ def encode_slices(strings, tables, order, int64_t sequence):
     cdef Ints rows = ints(order)
     cdef int64_t position, row
     room(&writer.out, rows.size * TYPICAL_SLICE_BYTES)
-    with nogil:
-        for position in range(rows.size):
-            row, index = at(rows, position), 0
-            while index < table_count and row >= described[index].start.size:
-                row -= described[index].start.size
-                index += 1
-            if index == table_count or row < 0:
-                raise IndexError("no such row")
-            writer.put_slice(&described[index], row)
+    writer.strings.readers += 1
+    try:
+        with nogil:
+            for position in range(rows.size):
+                row, index = at(rows, position), 0
+                while index < table_count and row >= described[index].start.size:
+                    row -= described[index].start.size
+                    index += 1
+                if index == table_count or row < 0:
+                    raise IndexError("no such row")
+                writer.put_slice(&described[index], row)
+    finally:
+        writer.strings.readers -= 1
     return memoryview(writer)
 
 

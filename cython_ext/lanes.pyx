@@ -123,3 +123,19 @@ def assign_lanes(starts, ends, rows, bounds, int max_depth):
             used += packer.lane_count
             store(first_lane, track + 1, used)
     return lanes, lane_bounds
+
+
+def latest_running(starts, ends, times):
+    result, waiting = np.empty(len(times), np.int32), np.empty(len(starts), np.int32)
+    cdef Ints start = ints(starts), end = ints_of_size(ends, start.size), time = ints(times)
+    cdef Ints out = ints(result), stack = ints(waiting)
+    cdef Py_ssize_t index, started = 0, depth = 0
+    with nogil:
+        for index in range(time.size):
+            while started < start.size and at(start, started) <= at(time, index):
+                store(stack, depth, started)
+                started, depth = started + 1, depth + 1
+            while depth and at(end, at(stack, depth - 1)) <= at(time, index):
+                depth -= 1
+            store(out, index, at_or_absent(stack, depth - 1))
+    return result

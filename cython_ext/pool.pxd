@@ -14,6 +14,7 @@ cdef struct Pool:
     size_t mask
     int32_t count
     int64_t repaired
+    int readers  # Threads that read without the GIL, under which nothing may move.
 
 
 cdef struct Text:
@@ -78,10 +79,16 @@ cdef inline int resize_slots(Pool* pool, size_t count) except -1 nogil:
     return 0
 
 
+cdef inline int refuse_to_grow() except -1 with gil:
+    raise RuntimeError("a string was added to a pool that is being encoded")
+
+
 cdef inline int32_t intern_clean(Pool* pool, const uint8_t* data, size_t size) except -1 nogil:
     cdef int32_t* slot = find_slot(pool, data, size)
     if slot[0]:
         return slot[0] - 1
+    if pool.readers:
+        refuse_to_grow()
     append(&pool.text, data, size)
     append(&pool.offsets, &pool.text.size, sizeof(size_t))
     pool.count += 1

@@ -7,8 +7,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from perfetto_rocm.config import StrPath, resolve_config
-from perfetto_rocm.errors import OutputError
-from perfetto_rocm.output import replace_atomically
+from perfetto_rocm.output import refuse_to_replace_a_capture, replace_atomically
 from perfetto_rocm.progress import Progress
 
 if TYPE_CHECKING:
@@ -38,6 +37,7 @@ class Converted:
 class Events:
     """What `load` read. Each table is a dict of numpy columns, as `pandas.DataFrame` takes it."""
 
+    processes: Columns
     kernels: Columns
     copies: Columns
     calls: Columns
@@ -45,6 +45,11 @@ class Events:
     allocations: Columns
     counters: Columns
     notices: tuple[str, ...]
+
+    def __repr__(self) -> str:
+        tables = {name: table for name, table in vars(self).items() if isinstance(table, dict)}
+        rows = (f"{name}: {len(next(iter(table.values()))):,}" for name, table in tables.items())
+        return f"<Events with rows of {', '.join(rows)}>"
 
 
 def convert(
@@ -72,7 +77,7 @@ def convert(
 
     probes = probe_inputs(_paths(inputs))
     path = os.fspath(output)
-    _refuse_to_replace_a_capture(path)
+    refuse_to_replace_a_capture(path, [probe.path for probe in probes])
     with (
         replace_atomically(path) as file,
         closing(ChunkStream(file, path.endswith(".gz"), settings.jobs or _cores())) as stream,
@@ -99,17 +104,8 @@ def load(inputs: Inputs) -> Events:
 
 
 def _paths(inputs: Inputs) -> list[str]:
-    several = [inputs] if isinstance(inputs, str | os.PathLike) else inputs
+    several = [inputs] if isinstance(inputs, str | bytes | os.PathLike) else inputs
     return [os.fsdecode(path) for path in several]
-
-
-def _refuse_to_replace_a_capture(path: str) -> None:
-    from perfetto_rocm.sources import format_of
-
-    if os.path.isfile(path) and os.access(path, os.R_OK) and format_of(path):
-        raise OutputError(
-            f"{path} is a database, which the trace would replace. Name another output."
-        )
 
 
 def _cores() -> int:

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Collection, Iterable, Mapping
 from functools import partial
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, SupportsIndex, TypeAlias
 
 from perfetto_rocm.errors import UsageError
 
@@ -102,9 +102,9 @@ def _event_kinds(value: object, what: str) -> tuple[str, ...]:
 
 
 def _positive(value: object, what: str) -> int:
-    if type(value) is not int or value < 1:
+    if isinstance(value, bool) or not isinstance(value, SupportsIndex) or int(value) < 1:
         raise UsageError(f"{what} cannot be {value!r}. Give a whole number, 1 or more.")
-    return value
+    return int(value)
 
 
 def _suggest(word: str, known: Collection[str], plural: str) -> str:

@@ -12,6 +12,10 @@ class InputError(Error):
     """An input cannot be read."""
 
 
+class OtherFormat(InputError):
+    """A file is not a capture at all, as far as the source that was asked can tell."""
+
+
 class OutputError(Error):
     """The output cannot be written."""
 

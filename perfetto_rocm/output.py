@@ -7,6 +7,7 @@ from contextlib import contextmanager, suppress
 from typing import BinaryIO
 
 from perfetto_rocm.errors import OutputError
+from perfetto_rocm.signatures import is_sqlite_file
 
 WAYS_OUT = {
     errno.ENOSPC: "Free some space, write to another disk, or end the name in .gz to compress.",
@@ -16,11 +17,44 @@ WAYS_OUT = {
 }
 
 
+def refuse_to_replace_a_capture(path: str, inputs: list[str]) -> None:
+    """A slip such as `-o a.db b.db` must not cost the user a profile."""
+    with suppress(OSError):
+        if not os.path.isfile(path):
+            return
+        if is_sqlite_file(path) or any(os.path.samefile(path, each) for each in inputs):
+            raise OutputError(
+                f"{path} is a capture, which this would replace. Name another output."
+            )
+
+
+@contextmanager
+def folder_for_output(path: str) -> Iterator[None]:
+    """Create a folder and its parents, and take them away again if nothing comes of it."""
+    missing, folder = [], os.path.abspath(path)
+    while not os.path.lexists(folder):
+        missing.append(folder)
+        folder = os.path.dirname(folder)
+    try:
+        os.makedirs(path, exist_ok=True)
+    except OSError as error:
+        raise OutputError(
+            f"{path} cannot be created: {error.strerror}. Choose another folder."
+        ) from None
+    try:
+        yield
+    except BaseException:
+        with suppress(OSError):
+            for folder in missing:
+                os.rmdir(folder)
+        raise
+
+
 @contextmanager
 def replace_atomically(path: str) -> Iterator[BinaryIO]:
     try:
         # Renaming over a pipe or a device, such as /dev/null, would destroy it.
-        is_special = os.path.exists(path) and not os.path.isfile(path)
+        is_special = path.endswith(os.sep) or (os.path.exists(path) and not os.path.isfile(path))
         with open(path, "wb") if is_special else _temporary_for(os.path.realpath(path)) as file:
             yield file
     except OSError as error:

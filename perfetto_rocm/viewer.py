@@ -11,6 +11,7 @@ from http.server import BaseHTTPRequestHandler
 from typing import Any
 
 from perfetto_rocm.errors import InputError, UsageError
+from perfetto_rocm.signatures import is_sqlite_file
 
 ORIGIN = "https://ui.perfetto.dev"
 ADDRESS = "127.0.0.1"
@@ -67,7 +68,12 @@ class _Handler(BaseHTTPRequestHandler):
     def _admit(self) -> bool:
         # Checking Host stops another site from reaching us by pointing its name at 127.0.0.1.
         host = self.headers.get("Host", ADDRESS).partition(":")[0]
-        if self.headers.get("Origin", ORIGIN) != ORIGIN or host not in (ADDRESS, "localhost"):
+        # A page's <img> or no-cors fetch sends no Origin, but browsers mark those; curl does not.
+        from_browser = "Sec-Fetch-Site" in self.headers or "Referer" in self.headers
+        if self.headers.get("Origin", "" if from_browser else ORIGIN) != ORIGIN or host not in (
+            ADDRESS,
+            "localhost",
+        ):
             self.send_error(HTTPStatus.FORBIDDEN)
         elif self.path != self.server.route:
             self.send_error(HTTPStatus.NOT_FOUND)
@@ -85,11 +91,10 @@ class _Handler(BaseHTTPRequestHandler):
 
 def _check_trace(path: str) -> None:
     try:
-        with open(path, "rb") as file:
-            head = file.read(16)
+        is_database, size = is_sqlite_file(path), os.path.getsize(path)
     except OSError as error:
         raise InputError(f"{path} cannot be read: {error.strerror}. Name a trace file.") from None
-    if not head:
+    if not size:
         raise InputError(f"{path} is empty. Convert the capture again.")
-    if head.startswith(b"SQLite format 3"):
+    if is_database:
         raise InputError(f"{path} is a database, not a trace. Run `perfetto-rocm convert` on it.")

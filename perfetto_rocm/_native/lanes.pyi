@@ -8,3 +8,6 @@ def assign_lanes(
     Track t's events are `rows[bounds[t]:bounds[t + 1]]`, by start, the longer first. They nest
     at most `max_depth` deep; with 1, a track gets the fewest lanes that keep its events apart.
     """
+
+def latest_running(starts: Ints, ends: Ints, times: Ints) -> Ints:
+    """At each time, the last to start of the events then running. Starts and times are sorted."""

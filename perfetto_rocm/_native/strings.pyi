@@ -3,7 +3,7 @@ from perfetto_rocm.model.columns import Ints
 class StringPool:
     """Distinct strings, numbered in order of arrival. String 0 is empty.
 
-    Do not add to a pool while another thread encodes from it.
+    Adding a string while another thread encodes from the pool is an error.
     """
 
     @property

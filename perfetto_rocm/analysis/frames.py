@@ -6,15 +6,17 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from perfetto_rocm._native.joins import factorize, gather
+from perfetto_rocm._native.joins import gather
 from perfetto_rocm.model import events
 from perfetto_rocm.model.capture import Capture, Probe
-from perfetto_rocm.model.columns import ABSENT, Ints, absent, as_ints, expand_spans
+from perfetto_rocm.model.columns import ABSENT, Ints, absent, as_ints, distinct, expand_spans
 from perfetto_rocm.model.kernel_names import short_name
 from perfetto_rocm.model.notes import JobNotes
+from perfetto_rocm.sources import read_input
 
 Frame: TypeAlias = dict[str, NDArray[Any]]
 
+TIMED = ("calls", "kernels", "copies", "allocations")
 AXES = [f"{size}_{axis}" for size in ("grid", "workgroup") for axis in "xyz"]
 REGISTERS = ["sgpr_count", "vgpr_count", "accum_vgpr_count"]
 
@@ -22,31 +24,34 @@ REGISTERS = ["sgpr_count", "vgpr_count", "accum_vgpr_count"]
 def read_frames(probes: list[Probe]) -> tuple[dict[str, Frame], list[str]]:
     notes = JobNotes()
     parts: list[dict[str, Frame]] = []
-    first_call = first_kernel = 0
+    first_rows = dict.fromkeys(TIMED, 0)
     for probe in probes:
-        for capture in probe.read(lambda _: None):
-            parts.append(CaptureFrames(capture, len(parts), first_call, first_kernel).tables())
-            notes.add_input(probe.path, capture.notes)
-            first_call += len(capture.calls)
-            first_kernel += len(capture.kernels)
-    return {
-        table: _concatenate([part[table] for part in parts]) for table in parts[0]
-    }, notes.lines()
+        for capture in read_input(probe, lambda _: None, notes):
+            parts.append(CaptureFrames(capture, len(parts), first_rows).tables())
+            first_rows = {name: first_rows[name] + len(getattr(capture, name)) for name in TIMED}
+    tables = {table: _concatenate([part[table] for part in parts]) for table in parts[0]}
+    return tables, notes.lines()
 
 
 class CaptureFrames:
-    """Calls and kernels are numbered across the job, from `first_call` and `first_kernel`."""
+    """Rows are numbered across the job: `first_rows` has this capture's first in each table."""
 
-    def __init__(self, capture: Capture, index: int, first_call: int, first_kernel: int) -> None:
-        self._capture, self._catalogue, self._index = capture, capture.catalogue, index
-        self._first_call, self._first_kernel = first_call, first_kernel
+    def __init__(self, capture: Capture, index: int, first_rows: dict[str, int]) -> None:
+        self._capture, self._catalogue = capture, capture.catalogue
+        self._index, self._first_rows = index, first_rows
 
     def tables(self) -> dict[str, Frame]:
+        process = self._capture.process
         return {
+            "processes": {
+                "pid": as_ints([process.pid]),
+                "host": np.array([process.host or None], object),
+                "command": np.array([process.command or None], object),
+            },
             "kernels": self._kernels(),
             "copies": self._copies(),
             "calls": self._calls(),
-            "arguments": self._arguments(),
+            "arguments": _concatenate([self._arguments(name) for name in TIMED]),
             "allocations": self._allocations(),
             "counters": _concatenate([self._samples(), self._kernel_counters()]),
         }
@@ -85,11 +90,12 @@ class CaptureFrames:
             "kind": _texts([kind.name.lower() for kind in events.CallKind], calls.kind),
         }
 
-    def _arguments(self) -> Frame:
-        calls, arguments = self._capture.calls, self._capture.arguments
-        owners, rows = expand_spans(calls.arguments_begin, calls.arguments_end)
+    def _arguments(self, name: str) -> Frame:
+        table, arguments = getattr(self._capture, name), self._capture.arguments
+        owners, rows = expand_spans(table.arguments_begin, table.arguments_end)
         return {
-            "call": _shifted(owners, self._first_call),
+            "table": np.full(len(rows), name, object),
+            "row": _shifted(owners, self._first_rows[name]),
             "name": self._strings(arguments.name[rows]),
             "value": self._strings(arguments.value[rows]),
         }
@@ -108,13 +114,16 @@ class CaptureFrames:
     def _samples(self) -> Frame:
         samples = self._capture.samples
         agent = _numbers(self._catalogue.metrics, "agent", samples.metric)
-        return self._counters(samples, samples.time, agent, absent(len(samples)))
+        frame = self._counters(samples, samples.time, agent, absent(len(samples)))
+        tid = _numbers(self._catalogue.threads, "tid", samples.thread)
+        return frame | {"tid": tid, "label": self._strings(samples.label)}
 
     def _kernel_counters(self) -> Frame:
         kernels = self._capture.kernels
         owners, rows = expand_spans(kernels.counters_begin, kernels.counters_end)
         values = self._capture.kernel_counters.take(rows)
-        return self._counters(values, kernels.start[owners], kernels.agent[owners], owners)
+        frame = self._counters(values, kernels.start[owners], kernels.agent[owners], owners)
+        return frame | {"tid": absent(len(rows)), "label": np.full(len(rows), None)}
 
     def _counters(
         self, values: events.Samples | events.KernelCounters, time: Ints, agent: Ints, kernel: Ints
@@ -127,14 +136,14 @@ class CaptureFrames:
             "unit": _texts([metric.unit for metric in metrics], values.metric),
             **self._process(len(values)),
             "agent": self._agent(agent),
-            "kernel": _shifted(kernel, self._first_kernel),
+            "kernel": _shifted(kernel, self._first_rows["kernels"]),
         }
 
     def _gpu_work(self, work: events.GpuWork) -> Frame:
         return {
             **self._timed(work),
             **_plain(work, "stream_id", "queue_id"),
-            "launch": _shifted(work.launch, self._first_call),
+            "launch": _shifted(work.launch, self._first_rows["calls"]),
         }
 
     def _timed(self, table: events.Timed) -> Frame:
@@ -156,11 +165,9 @@ class CaptureFrames:
         return _numbers(self._catalogue.agents, "number", rows)
 
     def _strings(self, ids: Ints) -> NDArray[np.object_]:
-        codes, first_rows = factorize(ids)
+        codes, used = distinct(ids)
         strings = self._capture.strings
-        return _texts(
-            [None if id == ABSENT else strings[id] for id in ids[first_rows].tolist()], codes
-        )
+        return _texts([None if id == ABSENT else strings[id] for (id,) in used], codes)
 
 
 def _plain(table: events.Timed, *names: str) -> Frame:

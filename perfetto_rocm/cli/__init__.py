@@ -45,13 +45,15 @@ def build_parser() -> Parser:
             epilog=module.EXAMPLES,
         )
         module.add_arguments(command)
-        command.set_defaults(execute=module.execute)
+        command.set_defaults(execute=module.execute, command=command)
     return parser
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     try:
-        arguments = build_parser().parse_args(argv)
+        arguments, unknown = build_parser().parse_known_args(argv)
+        if unknown:  # So that the hint leads to the command's own help.
+            arguments.command.error(f"unrecognized arguments: {' '.join(unknown)}")
         arguments.execute(arguments)
     except Error as error:
         return _fail(str(error), BAD_INPUT)

@@ -7,13 +7,17 @@ import time
 
 from perfetto_rocm import api
 from perfetto_rocm.config import EVENT_KINDS, GROUPINGS, KERNEL_NAMES
-from perfetto_rocm.errors import OutputError, UsageError, printable
+from perfetto_rocm.errors import UsageError, printable
+from perfetto_rocm.output import folder_for_output
 
 SUMMARY = "write rocpd databases as one Perfetto trace"
 EXAMPLES = """examples:
   perfetto-rocm convert results.db -o trace.pftrace
   perfetto-rocm convert run/ -o job.pftrace.gz --group-by queue
   perfetto-rocm convert results.db --config gpu_only"""
+
+TRACE_EXTENSIONS = (".pftrace", ".gz", ".perfetto-trace", ".perfetto", ".proto", ".pb", ".trace")
+DEVICES = ("/dev/null", "/dev/full", "/dev/stdout", "/dev/fd/")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -40,7 +44,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="the same as --group-by queue",
     )
     add("--kernel-names", metavar="|".join(KERNEL_NAMES), help="what slices show (default: short)")
-    add("--events", metavar="KIND,...", help=f"keep only these of: {', '.join(EVENT_KINDS)}")
+    add(
+        "--events",
+        action="append",
+        metavar="KIND,...",
+        help=f"keep only these of: {', '.join(EVENT_KINDS)}",
+    )
     add("--config", metavar="FILE|PRESET", help="a TOML file, or by_stream, by_queue or gpu_only")
     add("-j", "--jobs", type=int, metavar="N", help="threads that encode (default: all cores)")
     add("-q", "--quiet", action="store_true", help="no progress bar or closing line; notices stay")
@@ -50,7 +59,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     ).add_argument
     rocpd("-i", "--input", nargs="+", action="extend", default=[], help="more inputs")
     rocpd("-d", "--output-path", metavar="DIR", help="the folder for OUT, created if missing")
-    rocpd("-f", "--output-format", choices=["pftrace"], help="accepted, and the only one")
+    rocpd(
+        "-f", "--output-format", nargs="+", choices=["pftrace"], help="accepted, and the only one"
+    )
 
 
 def execute(arguments: argparse.Namespace) -> None:
@@ -60,37 +71,36 @@ def execute(arguments: argparse.Namespace) -> None:
         raise UsageError("no input was given. Try: perfetto-rocm convert results.db")
     # numpy's BLAS starts a thread for each core as it loads, and we never call it.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    result = api.convert(
-        inputs,
-        _output_path(inputs, arguments.output, arguments.output_path),
-        group_by=arguments.group_by,
-        kernel_names=arguments.kernel_names,
-        events=arguments.events,
-        jobs=arguments.jobs,
-        config=arguments.config,
-        progress=not arguments.quiet,
-    )
+    with folder_for_output(arguments.output_path or os.curdir):
+        result = api.convert(
+            inputs,
+            _output_path(inputs, arguments),
+            group_by=arguments.group_by,
+            kernel_names=arguments.kernel_names,
+            events=arguments.events and ",".join(arguments.events),
+            jobs=arguments.jobs,
+            config=arguments.config,
+            progress=not arguments.quiet,
+        )
     for notice in result.notices:
         print(f"notice: {notice}", file=sys.stderr)
     if not arguments.quiet:
         print(_closing_line(result, time.monotonic() - started), file=sys.stderr)
 
 
-def _output_path(inputs: list[str], name: str | None, folder: str | None) -> str:
+def _output_path(inputs: list[str], arguments: argparse.Namespace) -> str:
+    name, folder = arguments.output, arguments.output_path
+    if name == "-":
+        raise UsageError("-o - is not a file. To write to a pipe, give -o /dev/stdout.")
     if name is None and folder is None and len(inputs) == 1:
         return os.path.basename(os.path.abspath(inputs[0])).removesuffix(".db") + ".pftrace"
-    if folder:
-        try:
-            os.makedirs(folder, exist_ok=True)
-        except OSError as error:
-            raise OutputError(
-                f"{folder} cannot be created: {error.strerror}. Choose another folder."
-            ) from None
-    path = os.path.join(folder or "", name or "out")
-    is_folder_or_device = path.endswith(os.sep) or (
-        os.path.exists(path) and not os.path.isfile(path)
-    )
-    if os.path.splitext(path)[1] or is_folder_or_device or path.startswith("/dev/"):
+    path: str = os.path.join(folder or "", name or "out")
+    extension = os.path.splitext(path)[1]
+    if arguments.input or folder:  # rocpd's users give base names, such as run_v1.2.
+        is_file_name = extension in TRACE_EXTENSIONS
+    else:
+        is_file_name = bool(extension) or os.path.isdir(path)
+    if is_file_name or path.endswith(os.sep) or path.startswith(DEVICES):
         return path
     return path + "_results.pftrace"
 
@@ -104,7 +114,7 @@ def _closing_line(result: api.Converted, seconds: float) -> str:
         _count(result.counter_values, "counter value", "counter values"),
     ]
     events = ", ".join(filter(None, counts)) or "no events"
-    processes = f" of {result.processes:,} processes" if result.processes > 1 else ""
+    processes = f", from {result.processes:,} processes" if result.processes > 1 else ""
     size = f"{result.size / 1e6:,.1f} MB" if result.size >= 1e6 else f"{result.size / 1e3:.1f} kB"
     written = f"{printable(result.path)} ({size}, by {result.group_by})"
     return f"wrote {written} in {seconds:.1f} s: {events}{processes}"

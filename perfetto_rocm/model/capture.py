@@ -22,7 +22,7 @@ Advance = Callable[[int], None]
 
 @dataclass(eq=False, repr=False)
 class Capture:
-    """Captures from one file may share their strings, catalogue and ragged tables."""
+    """Captures from one file may share their strings and arguments, and the first has its notes."""
 
     process: Process
     catalogue: Catalogue

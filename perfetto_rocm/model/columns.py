@@ -10,6 +10,8 @@ from typing import Any, Self, TypeAlias, dataclass_transform
 import numpy as np
 from numpy.typing import NDArray
 
+from perfetto_rocm._native.joins import factorize
+
 ABSENT = -1
 
 Ints: TypeAlias = NDArray[np.signedinteger[Any]]
@@ -43,6 +45,12 @@ def absent(count: int) -> Ints:
 
 def as_ints(values: list[int]) -> Ints:
     return np.array(values, np.int64)
+
+
+def distinct(*columns: Ints) -> tuple[Ints, list[tuple[int, ...]]]:
+    """Return each row's index among the distinct rows, and those, which must be few."""
+    codes, first_rows = factorize(*columns)
+    return codes, list(zip(*(column[first_rows].tolist() for column in columns), strict=True))
 
 
 def time_order(starts: Ints, ends: Ints) -> Ints:

@@ -108,6 +108,7 @@ class Samples(Table):
     time: Ints
     metric: Ints
     thread: Ints
+    label: Ints  # Tells apart series of one metric, such as each core's.
     value: Reals
 
 

@@ -30,7 +30,7 @@ def short_name(full: str) -> str:
     """Drop the return type, scopes and parameters. Template arguments tell kernels apart: keep."""
     if not full.endswith(")"):
         return full
-    bare = _without_parentheses(full.replace("(anonymous namespace)::", ""))
+    bare = _without_parentheses(full.replace("(anonymous namespace)::", "").replace("(*)", "fn*"))
     name = PREFIX.sub("", LAMBDA_TAIL.sub("", bare))
     head, bracket, arguments = name.partition("<")
     if not head.isidentifier():

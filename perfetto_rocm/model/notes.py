@@ -31,7 +31,8 @@ class Note(Enum):
     NO_STREAM = "GPU events with no recorded stream, placed on their queue's or agent's track"
     EARLY_START = "GPU events that start before their launch, shown without a flow"
     UNMATCHED_FREE = "frees of memory whose allocation was not recorded, not in the live bytes"
-    RENUMBERED = "processes whose pid is taken or out of range, given another (see their names)"
+    MISSED_FREE = "allocations at an address still in use, which replace it in the live bytes"
+    RENUMBERED = "processes shown under a new pid, as their own is taken or unusable"
     HOSTS = "hosts whose clocks are shown as recorded, not aligned"
     EXCLUDED = "records left out by the 'events' option"
 

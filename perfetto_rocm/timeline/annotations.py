@@ -4,10 +4,9 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from perfetto_rocm._native.joins import factorize
 from perfetto_rocm.model import events
 from perfetto_rocm.model.capture import Capture
-from perfetto_rocm.model.columns import ABSENT, Ints, as_ints
+from perfetto_rocm.model.columns import ABSENT, Ints, as_ints, distinct
 from perfetto_rocm.model.kernel_names import NAME_STYLES
 from perfetto_rocm.timeline.flows import Flows
 from perfetto_rocm.timeline.kernel_counters import KernelTotals
@@ -162,9 +161,8 @@ class SliceMaker:
         return self._texts([text], np.zeros(count, np.int32))
 
     def _triples(self, *axes: Ints) -> Lookup:
-        codes, first_rows = factorize(*axes)
-        distinct = zip(*(axis[first_rows].tolist() for axis in axes), strict=True)
-        return self._texts(map(_triple, distinct), codes)
+        codes, sizes = distinct(*axes)
+        return self._texts(map(_triple, sizes), codes)
 
 
 def _triple(sizes: tuple[int, ...]) -> str | None:

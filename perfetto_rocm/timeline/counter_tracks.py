@@ -6,10 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from perfetto_rocm._native.joins import factorize, gather, group_rows
+from perfetto_rocm._native.joins import gather, group_rows
 from perfetto_rocm.model.capture import Capture
-from perfetto_rocm.model.columns import ABSENT, Ints, Reals, as_ints
-from perfetto_rocm.model.notes import Note
+from perfetto_rocm.model.columns import ABSENT, Ints, Reals, as_ints, distinct
 from perfetto_rocm.timeline import levels
 from perfetto_rocm.timeline.ids import Numbers
 from perfetto_rocm.timeline.kernel_counters import KernelTotals
@@ -43,8 +42,7 @@ class CounterTracks:
 
     def add_live_bytes(self) -> None:
         for scratch, what in ((False, "bytes"), (True, "scratch bytes")):
-            changes, unmatched = levels.live_bytes(self._capture.allocations, scratch)
-            self._capture.notes.add(Note.UNMATCHED_FREE, unmatched)
+            changes = levels.live_bytes(self._capture.allocations, scratch, self._capture.notes)
             self._add_totals(f"Live {what} on", "Allocated and not yet freed on", changes)
 
     def add_busy_share(self, gpus: list[int]) -> None:
@@ -58,12 +56,17 @@ class CounterTracks:
 
     def add_samples(self) -> None:
         samples, catalogue = self._capture.samples, self._capture.catalogue
-        series = sorted(_groups(samples.metric, samples.thread), key=lambda each: each[0])
-        threads_of_metric = Counter(metric for (metric, _), _ in series)
-        for (row, thread), rows in series:
+        series = dict(_groups(samples.metric, samples.thread, samples.label))
+        threads = Counter(metric for metric, _ in {key[:2] for key in series})
+        labels = Counter(metric for metric, _ in {key[::2] for key in series})
+        for (row, thread, label), rows in sorted(series.items()):
             metric = catalogue.metrics[row]
-            name = f"{metric.name} [{self._label(metric.agent)}]".removesuffix(" [?]")
-            if threads_of_metric[row] > 1 and thread != ABSENT:
+            name = (
+                self._capture.strings[label] if labels[row] > 1 and label != ABSENT else metric.name
+            )
+            if metric.agent != ABSENT:
+                name += f" [{self._label(metric.agent)}]"
+            if threads[row] > 1 and thread != ABSENT:
                 name += f" Thread {catalogue.threads[thread].tid}"
             track = Track(name, metric.description, unit=metric.unit)
             self._add(self._group(metric.agent), track, samples.time[rows], samples.value[rows])
@@ -115,7 +118,7 @@ class CounterTracks:
 
 def _groups(*keys: Ints) -> Iterator[tuple[tuple[int, ...], Ints]]:
     """Yield each distinct key with its rows."""
-    codes, first_rows = factorize(*keys)
-    rows, bounds = group_rows(codes, len(first_rows))
-    for code, first in enumerate(first_rows):
-        yield tuple(int(key[first]) for key in keys), rows[bounds[code] : bounds[code + 1]]
+    codes, values = distinct(*keys)
+    rows, bounds = group_rows(codes, len(values))
+    for code, key in enumerate(values):
+        yield key, rows[bounds[code] : bounds[code + 1]]

@@ -4,8 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from perfetto_rocm.model.columns import ABSENT, Ints, Mask, Reals, as_ints
+from perfetto_rocm._native.lanes import latest_running
+from perfetto_rocm.model.columns import ABSENT, Ints, Reals, as_ints
 from perfetto_rocm.model.events import Allocations, MemoryLevel, Operation
+from perfetto_rocm.model.notes import Note, Notes
 
 BUSY_BINS = 1000
 
@@ -24,8 +26,8 @@ def running_total(times: Ints, deltas: Ints) -> tuple[Ints, Ints]:
     return times[last], totals[last]
 
 
-def live_bytes(allocations: Allocations, scratch: bool) -> tuple[Changes, Mask]:
-    """Return the changes in live bytes, and which of the level's frees had no allocation.
+def live_bytes(allocations: Allocations, scratch: bool, notes: Notes) -> Changes:
+    """Return the changes in live bytes: of scratch memory, or of all other.
 
     A free need not say its size or agent, so it undoes the last allocation at its address.
     Scratch has no address, and belongs to a queue instead.
@@ -45,20 +47,22 @@ def live_bytes(allocations: Allocations, scratch: bool) -> tuple[Changes, Mask]:
     undoes[:1] = False
     undone = np.roll(undoes, -1)
     size = np.maximum(rows.size, 0).astype(np.int64)
-    changes = Changes(
+    notes.add(Note.UNMATCHED_FREE, has_place & ~takes & ~undoes)
+    if not scratch:  # A queue's scratch grows by a new allocation.
+        notes.add(Note.MISSED_FREE, undoes & (rows.operation == Operation.ALLOC))
+    return Changes(
         np.concatenate([rows.agent[takes], rows.agent[undone]]),
         np.concatenate([time[takes], time[undoes]]),
         np.concatenate([size[takes], -size[undone]]),
     )
-    return changes, has_place & ~takes & ~undoes
 
 
 def while_running(starts: Ints, ends: Ints, values: Reals) -> tuple[Ints, Reals]:
-    """Each value from its start, and zero once nothing runs. `starts` is sorted."""
-    latest_end = np.maximum.accumulate(np.maximum(starts, ends))
-    idle_after = np.flatnonzero(np.append(starts[1:] > latest_end[:-1], True))
-    times = np.insert(starts, idle_after + 1, latest_end[idle_after])
-    return times, np.insert(values, idle_after + 1, 0)
+    """The value of the latest event that is running, or zero. `starts` is sorted."""
+    times = np.sort(np.concatenate([starts, np.maximum(starts, ends)]), kind="stable")
+    running = latest_running(starts, ends, times)
+    changes = np.append(True, running[1:] != running[:-1])
+    return times[changes], np.append(values, 0)[running[changes]]
 
 
 def busy_percent(starts: Ints, ends: Ints) -> tuple[Ints, Reals]:

@@ -17,6 +17,7 @@ from perfetto_rocm.timeline import packets
 from perfetto_rocm.timeline.annotations import SliceMaker
 from perfetto_rocm.timeline.counter_tracks import CounterTracks
 from perfetto_rocm.timeline.flows import plan_flows
+from perfetto_rocm.timeline.folding import arrange
 from perfetto_rocm.timeline.gpu_tracks import GpuTracks
 from perfetto_rocm.timeline.host_tracks import allocation_tracks, call_tracks
 from perfetto_rocm.timeline.ids import InputIds
@@ -93,10 +94,16 @@ class ProcessTimeline:
         order = time_order(starts, ends)
         track_of_event = np.concatenate([gpu.of_kernels, gpu.of_copies])
         uuids, lanes = place_on_lanes(
-            gpu.tracks, track_of_event, starts, ends, order, 1, self._ids.tracks
+            [row.track for row in gpu.rows],
+            track_of_event,
+            starts,
+            ends,
+            order,
+            1,
+            self._ids.tracks,
         )
         del starts, ends, track_of_event  # This is where memory peaks.
-        tracks, folded_gpus = gpu.arrange()
+        tracks, folded_gpus = arrange(gpu)
         self._root.children += tracks
         self._counters.add_busy_share(folded_gpus)
         for table in (kernels, copies):
@@ -142,16 +149,11 @@ def _process_name(process: Process, pid: int) -> str:
 def _process_record(capture: Capture) -> dict[str, object]:
     """The catalogue, less what the slices already say, such as the kernels' names."""
     catalogue = capture.catalogue
-    tables = (capture.calls, capture.kernels, capture.copies, capture.allocations, capture.samples)
-    used = np.zeros(len(catalogue.threads) + 1, bool)  # The last one takes ABSENT.
-    for table in tables:
-        used[table.thread] = True
     return {
         "process": capture.process._asdict(),
-        "threads": [catalogue.threads[row]._asdict() for row in np.flatnonzero(used[:-1])],
+        "threads": [thread._asdict() for thread in catalogue.threads],
         "agents": [agent._asdict() for agent in catalogue.agents],
         "metrics": [metric._asdict() for metric in catalogue.metrics],
         "streams": catalogue.stream_names,
         "queues": catalogue.queue_names,
-        "counts": {note.name.lower(): count for note, count in capture.notes.totals().items()},
     }

@@ -5,9 +5,10 @@ from contextlib import closing
 
 from perfetto_rocm.config import Config
 from perfetto_rocm.model.capture import Capture, Probe
-from perfetto_rocm.model.notes import JobNotes, Note, Notes
+from perfetto_rocm.model.notes import JobNotes, Note
 from perfetto_rocm.progress import Progress
 from perfetto_rocm.scope.kinds import keep_kinds
+from perfetto_rocm.sources import read_input
 from perfetto_rocm.timeline import packets
 from perfetto_rocm.timeline.ids import JOB_SEQUENCE, InputIds, plan_ids
 from perfetto_rocm.timeline.process import ProcessTimeline
@@ -45,15 +46,10 @@ class TraceWriter:
 
     def _write_input(self, probe: Probe, ids: InputIds) -> None:
         self._progress.begin_input(probe.size)
-        notes, is_empty = Notes(), True
-        with closing(probe.read(self._progress.read)) as captures:
+        with closing(read_input(probe, self._progress.read, self.notes)) as captures:
             for capture in captures:
-                is_empty &= not capture.event_count
                 self._write_capture(keep_kinds(capture, self._config.events), ids)
-                notes.update(capture.notes)
                 del capture  # Before the next is read.
-        notes.add(Note.EMPTY, is_empty)
-        self.notes.add_input(probe.path, notes)
 
     def _write_capture(self, capture: Capture, ids: InputIds) -> None:
         self._progress.begin_writing(capture.event_count)

@@ -16,6 +16,7 @@ def test_events_of_several_captures_as_columns(database, tmp_path):
     other.kernel(
         "_ZN2ns1kEv", (5, None), stream=None, gpu=1, launch=launch, counters=[("W", 1), ("W", 2)]
     )
+    other.add("arg", event_id=other.rows["kernel_dispatch"][0]["event_id"], name="n", value="3")
     other.memory("FREE", (7, 8), 16)
     other.sample(3, {"power": 9.5}, unit="W")
 
@@ -33,7 +34,16 @@ def test_events_of_several_captures_as_columns(database, tmp_path):
         ("step", "rocm_marker_api", "thread_range", 1, 200),
         ("hipModuleLaunchKernel", "rocm_hip_api", "call", 1, 200),
     ]
-    assert rows(events.arguments, "call name value") == [(0, "stream", "0x1"), (2, "f", "0x2")]
+    assert rows(events.arguments, "table row name value") == [
+        ("calls", 0, "stream", "0x1"),
+        ("calls", 2, "f", "0x2"),
+        ("kernels", 1, "n", "3"),
+    ]
+    assert rows(events.processes, "pid host command") == [
+        (100, "node1", "./app"),
+        (200, "node1", "./app"),
+    ]
+    assert "kernels: 2, copies: 1" in repr(events)
     assert rows(events.allocations, "operation level address agent") == [("FREE", "REAL", 16, -1)]
     assert rows(events.counters, "name time value unit agent kernel") == [
         ("power", 3, 9.5, "W", 1, -1),

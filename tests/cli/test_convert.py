@@ -41,6 +41,8 @@ def command(*arguments, before="", **options):
         ("results.db", "results.pftrace"),
         ("results.db -o t.pftrace.gz", "t.pftrace.gz"),
         ("-i results.db -f pftrace -d a/b -o run", "a/b/run_results.pftrace"),
+        ("-i results.db -o v1.2", "v1.2_results.pftrace"),
+        ("results.db -o t.bin", "t.bin"),
         ("-i results.db -d a", "a/out_results.pftrace"),
         ("-i results.db -d a -o t.pftrace", "a/t.pftrace"),
         ("-o t.pftrace .", "t.pftrace"),
@@ -79,8 +81,13 @@ def test_the_example_has_four_streams_on_two_queues(arguments):
         (["results.db", "--group-by", "thread"], "The choices are: stream, queue"),
         (["results.db", "--group-by", "stream", "--group-by-queue"], "not allowed with"),
         (["results.db", "--jobs", "0"], "jobs cannot be 0"),
-        (["results.db", "-o", "results.db"], "is a database, which the trace would replace"),
+        (["results.db", "-o", "results.db"], "is a capture, which this would replace"),
         (["results.db", "-o", "missing/t.pftrace"], "Create its folder first"),
+        (["results.db", "-o", "new/"], "Name a file in it"),
+        (["results.db", "-o", "-"], "/dev/stdout"),
+        (["results.db", "--kernel-rename"], "See `perfetto-rocm convert --help`"),
+        (["-i", "results.db", "-f", "pftrace", "csv"], "invalid choice"),
+        (["gone.db", "-d", "a/b"], "does not exist"),
         (["results.db", "-o", "."], "Name a file in it"),
         (["results.db", "-d", "results.db"], "cannot be created"),
     ],
@@ -92,7 +99,12 @@ def test_bad_usage_is_one_line_and_exit_2(arguments, message, database, capsys):
 
     (line,) = capsys.readouterr().err.splitlines()
     assert line.startswith("error: ") and message in line
-    assert files() == [] and database.read_bytes() == before
+    assert os.listdir() == ["results.db"] and database.read_bytes() == before
+
+
+def test_events_can_be_repeated():
+    main(["convert", "results.db", "--events", "kernels", "--events", "copies"])
+    assert len(DecodedTrace("results.pftrace").slices) == 2
 
 
 def test_quiet_keeps_only_the_notices(run, capsys):

@@ -51,6 +51,8 @@ def test_the_ui_gets_the_trace_and_then_serving_ends(server):
         ("/", {}, 404),
         ("/my_trace.pftrace/../secret.txt", {}, 404),
         ("/my_trace.pftrace", {"Origin": "https://other.example"}, 403),
+        ("/my_trace.pftrace", {"Sec-Fetch-Site": "cross-site"}, 403),
+        ("/my_trace.pftrace", {"Referer": "https://other.example/"}, 403),
         ("/my_trace.pftrace", {"Host": "other.example:9001"}, 403),
     ],
 )

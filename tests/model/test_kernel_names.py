@@ -32,6 +32,7 @@ def test_full_name(mangled, recorded, expected):
         ("void k<void const*, (Mode)2>(int)", "k<void const*, 2>"),
         ("a name with spaces (and more)", "a name with spaces (and more)"),
         ("(unknown kernel 3)", "(unknown kernel 3)"),
+        ("void k<void (*)(int), 2>(int)", "k<fn*, 2>"),
         ("triton::kernel.0", "triton::kernel.0"),
     ],
 )

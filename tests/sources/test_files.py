@@ -152,6 +152,11 @@ def test_folders_are_searched_and_a_file_counts_once(tmp_path, converted):
     (job / "stdout.txt").write_text("not a capture")
     (job / "._results.db").write_text("a resource fork")
 
+    execute(job / "cache.sqlite", "CREATE TABLE unrelated (a)")
+    (job / "rank1").rename(tmp_path / "elsewhere")
+    (job / "rank1").symlink_to(tmp_path / "elsewhere")
+    (job / "circle").symlink_to(job)
+
     assert sorted(s.pid for s in converted(job, path).slices) == [1, 2]
 
     (job / "killed.db").touch()

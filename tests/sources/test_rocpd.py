@@ -95,6 +95,9 @@ def test_two_runs_united_and_told_apart_by_guid(kind, merged, converted):
         script += [f"DROP TABLE {part}" for part in parts if kind == "TABLE"]
         execute(path, ";".join(["PRAGMA synchronous = off", *script]))
     assert_two_separate_processes(converted(path))
+    if kind == "TABLE":
+        execute(path, "INSERT INTO rocpd_kernel_dispatch (start, end) VALUES (70, 80)")
+        assert converted(path).slices[-1].at == (70, 80)
 
 
 @pytest.mark.parametrize(
@@ -148,6 +151,8 @@ def test_gpu_events_that_were_also_written_as_regions_appear_once(run, converted
     run.call("MEMORY_COPY_HOST_TO_DEVICE", (10, 12), category="MEMORY_COPY")
     run.copy((10, 12))
     run.call("only a region", (5, 12), category="rocm_kernel_dispatch")
+    run.process(200)
+    run.call("other process", (5, 9), category="rocm_kernel_dispatch")
 
     trace = converted(run)
 
@@ -156,9 +161,10 @@ def test_gpu_events_that_were_also_written_as_regions_appear_once(run, converted
         "gemm",
         "hipLaunchKernel",
         "only a region",
+        "other process",
     ]
     assert [(out.name, into.name) for out, into in trace.flows] == [("hipLaunchKernel", "gemm")]
-    assert trace.counts == {"duplicates": 2}
+    assert trace.counts == {"duplicates": 2, "orphans": 1}
 
 
 def test_samples_that_share_an_event_are_not_multiplied(run, converted):
@@ -181,6 +187,35 @@ def test_a_metric_sampled_for_each_thread_has_a_track_for_each(run, converted):
     run.sample(10, {"cpu": 1}, agent=None, thread=7)
     run.sample(10, {"cpu": 2}, agent=None, thread=8)
     assert converted(run).counters == {"cpu Thread 7": [(10, 1)], "cpu Thread 8": [(10, 2)]}
+
+
+def test_a_metric_sampled_on_several_tracks_has_a_track_for_each(run, converted):
+    run.sample(10, {"freq [0]": 1}, agent=None)
+    run.sample(10, {"freq [1]": 2}, agent=None)
+    run.rows["pmc_event"][1]["pmc_id"] = 1
+    assert converted(run).counters == {"freq [0]": [(10, 1)], "freq [1]": [(10, 2)]}
+
+
+def test_a_process_lists_only_its_own_part_of_a_shared_catalogue(converted):
+    run = RocpdBuilder(pid=1)
+    for pid in (1, 2):
+        run.kernel(f"k{pid}", (1, 2), stream=pid, gpu=pid - 1, counters=[(f"C{pid}", pid)])
+        run.sample(3, {"power": pid}, agent=pid - 1)
+        run.process(pid + 1)
+
+    trace = converted(run)
+
+    record = json.loads(trace.metadata["process.2"])
+    assert (record["streams"], record["threads"]) == ({"2": "Stream 2"}, [{"tid": 2, "name": ""}])
+    assert [agent["type_index"] for agent in record["agents"]] == [1]
+    assert [metric["name"] for metric in record["metrics"]] == ["C2", "power"]
+    kernel = trace.named("k2")
+    assert (kernel.track, kernel.args["C2"], kernel.args["tid"]) == (
+        "HIP Activity [1] Stream 2",
+        2,
+        2,
+    )
+    assert trace.counters["power [GPU 1]"] == [(3, 2)]
 
 
 def test_values_that_name_their_sample_take_its_time_and_not_the_kernels(run, converted):

@@ -36,15 +36,16 @@ def test_bytes_in_flight_equal_a_sum_at_every_moment(run, converted):
 
 @pytest.mark.parametrize("seed", range(5))
 def test_live_bytes_equal_a_replay_of_the_allocations(seed, run, converted):
-    chance, live, expected, unmatched = random.Random(seed), {}, [], 0
+    chance, live, expected, counts = random.Random(seed), {}, [], Counter()
     for time in range(0, 600, 3):
         address, agent, size = chance.randint(1, 6), chance.randrange(2), chance.randint(1, 2**31)
         if chance.random() < 0.5:
             run.memory("ALLOC", (time, time + 1), address, size, agent=agent)
+            counts["missed_free"] += address in live
             live[address] = (agent, size)
         else:
             run.memory("FREE", (time, time + 1), address)
-            unmatched += live.pop(address, None) is None
+            counts["unmatched_free"] += live.pop(address, None) is None
         expected.append((time + 2, sum((Counter({a: n}) for a, n in live.values()), Counter())))
 
     trace = converted(run)
@@ -52,7 +53,7 @@ def test_live_bytes_equal_a_replay_of_the_allocations(seed, run, converted):
     for time, totals in expected:
         for gpu in range(2):
             assert value_at(trace.counters[f"Live bytes on GPU {gpu}"], time) == totals[gpu]
-    assert trace.counts == {"unmatched_free": unmatched}
+    assert trace.counts == counts
     assert len(trace.of("rocm_memory_allocate")) == 200
 
 
@@ -82,6 +83,7 @@ def test_counters_are_summed_over_instances_and_never_over_kernels(run, converte
     assert trace.counters["SQ_WAVES [GPU 0] per kernel"] == [
         (10, 3),
         (20, 7),
+        (25, 3),
         (30, 0),
         (40, 9),
         (50, 0),

@@ -62,7 +62,6 @@ def test_arguments_never_replace_ours_or_each_other(run, converted):
         "corr_id#1": "theirs",
         "x": "1",
         "x#3": "2",
-        "none": "",
     }
 
 

@@ -122,14 +122,16 @@ def test_equal_pids_on_two_hosts_stay_apart(converted):
 
 @needs_trace_processor
 def test_the_trace_processor_keeps_equal_pids_apart(converted):
-    (flows,) = query(
+    flows, hosts = query(
         converted(*twins()).result.path,
         """SELECT o.name AS launch, tid, i.name, pid FROM flow
         JOIN slice o ON o.id = slice_out JOIN slice i ON i.id = slice_in
         JOIN thread_track tt ON tt.id = o.track_id JOIN thread USING (utid)
         JOIN process_track pt ON pt.id = i.track_id AND pt.upid = thread.upid
         JOIN process ON process.upid = pt.upid ORDER BY pid""",
+        "SELECT int_value FROM metadata WHERE name GLOB '*perfetto_rocm.count.hosts'",
     )
+    assert hosts == [(2,)]
     assert flows == [("launch a", 22, "a", 22), ("launch b", 22, "b", 5_000_000)]
 
 

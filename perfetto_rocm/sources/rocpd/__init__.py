@@ -8,14 +8,15 @@ from perfetto_rocm.errors import InputError
 from perfetto_rocm.model.capture import Advance, Capture, Probe
 from perfetto_rocm.model.catalogue import Process
 from perfetto_rocm.model.notes import Note, Notes
+from perfetto_rocm.signatures import SQLITE_MAGIC
 from perfetto_rocm.sources.rocpd.catalogue import CatalogueReader
 from perfetto_rocm.sources.rocpd.reader import RunReader
 from perfetto_rocm.sources.rocpd.schema import Run, find_runs, unread_tables
-from perfetto_rocm.sources.sqlite.opening import MAGIC, open_database
+from perfetto_rocm.sources.sqlite.opening import open_database
 
 
 def recognises(head: bytes) -> bool:
-    return bool(head) and MAGIC.startswith(head[: len(MAGIC)])
+    return SQLITE_MAGIC.startswith(head[: len(SQLITE_MAGIC)])  # Also if it is cut short.
 
 
 def probe(path: str) -> Probe:

@@ -6,7 +6,7 @@ import numpy as np
 
 from perfetto_rocm._native.joins import factorize, find_rows, gather
 from perfetto_rocm._native.strings import StringPool
-from perfetto_rocm.model.columns import ABSENT, Ints, Mask, as_ints
+from perfetto_rocm.model.columns import ABSENT, Ints, Mask, as_ints, distinct
 from perfetto_rocm.model.events import MARKER_CATEGORY, CallKind
 from perfetto_rocm.sources.rocpd.event_table import EventTable
 from perfetto_rocm.sources.rocpd.tables import Columns
@@ -69,20 +69,20 @@ def classify(calls: Columns, events: EventTable, strings: StringPool) -> None:
 
 def map_text(ids: Ints, strings: StringPool, convert: Callable[[str], int]) -> Ints:
     """Convert a column of few distinct strings, once for each."""
-    codes, first_rows = factorize(ids)
-    converted = [
-        ABSENT if id == ABSENT else convert(strings[id]) for id in ids[first_rows].tolist()
-    ]
+    codes, used = distinct(ids)
+    converted = [ABSENT if id == ABSENT else convert(strings[id]) for (id,) in used]
     return gather(np.array(converted, np.int32), codes)
 
 
 def repeats(calls: Columns, categories: list[int], events: Columns) -> Mask:
-    """Find the calls of `categories` that have the very times of one of `events`."""
+    """Find the calls of `categories` with the process and the very times of one of `events`."""
     suspects = np.flatnonzero(find_rows(as_ints(categories), calls["category"]) != ABSENT)
     found = np.zeros(len(calls["category"]), bool)
     if len(suspects):
         count = len(events["start"])
-        times = (np.concatenate([events[edge], calls[edge][suspects]]) for edge in ("start", "end"))
-        codes, first_rows = factorize(*times)
+        key = ("process_id", "start", "end")
+        codes, first_rows = factorize(
+            *(np.append(events[each], calls[each][suspects]) for each in key)
+        )
         found[suspects] = first_rows[codes[count:]] < count
     return found

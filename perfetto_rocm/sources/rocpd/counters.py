@@ -20,15 +20,21 @@ class CounterValues(NamedTuple):
 
 
 def split_samples(samples: Columns, values: Columns, notes: Notes) -> Columns:
-    """Give each value its `sample` row, and return the samples with no value: the instants."""
+    """Give values their `sample` and samples their `label`. Return the valueless: instants."""
     own = find_rows(samples["id"], values.pop("sample_id"))
     # Several samples may share one event and all its values, so a plain join would multiply them.
     values["sample"] = np.where(own != ABSENT, own, find_rows(samples["event"], values["event"]))
     values["names_sample"] = own != ABSENT
 
     by_event = find_rows(values["event"][own == ABSENT], samples["event"]) != ABSENT
-    first_time = gather(samples["start"], find_rows(samples["event"], samples["event"]))
-    notes.add(Note.SAMPLE_TIMES, by_event & (samples["start"] != first_time))
+    first = find_rows(samples["event"], samples["event"])
+    notes.add(Note.SAMPLE_TIMES, by_event & (samples["start"] != gather(samples["start"], first)))
+    # A track says something of a value only if its sample is that value's alone.
+    is_shared = np.zeros(len(by_event), bool)
+    later = np.flatnonzero(by_event & (first != np.arange(len(first))))
+    is_shared[later] = is_shared[first[later]] = True
+    samples["label"] = np.where(is_shared, ABSENT, samples["name"])
+
     has_value = by_event.copy()
     has_value[own[own != ABSENT]] = True
     return {name: column[~has_value] for name, column in samples.items()}
@@ -54,6 +60,7 @@ def place_values(
         rows = find_rows(table["event"], values["event"][missing])
         for name in PLACE:
             placed[name][missing] = gather(table[name], rows)
+    placed["label"] = gather(samples["label"], values["sample"])
     placed.update(metric=values["metric"], value=values["value"])
     notes.add(Note.ORPHANS, placed["start"] < 0, "pmc_event")
     keep_rows(placed, placed["start"] >= 0)

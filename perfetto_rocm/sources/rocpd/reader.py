@@ -8,13 +8,14 @@ from typing import TypeVar
 
 import numpy as np
 
-from perfetto_rocm._native.joins import factorize, gather, group_rows
+from perfetto_rocm._native.joins import gather, group_rows
 from perfetto_rocm.model import events as model
 from perfetto_rocm.model.capture import Advance, Capture
 from perfetto_rocm.model.catalogue import Catalogue, Metric, Process, Symbol
-from perfetto_rocm.model.columns import ABSENT, Ints, time_order
+from perfetto_rocm.model.columns import ABSENT, Ints, distinct, time_order
 from perfetto_rocm.model.notes import Note, Notes
 from perfetto_rocm.sources.launches import find_launches
+from perfetto_rocm.sources.narrowing import narrow_catalogue
 from perfetto_rocm.sources.rocpd.calls import classify, map_text, repeats
 from perfetto_rocm.sources.rocpd.catalogue import CatalogueReader
 from perfetto_rocm.sources.rocpd.counters import place_values, split_samples
@@ -110,6 +111,9 @@ class RunReader:
             self._capture(process, listed, arguments, counters.of_kernels, *tables)
             for process, *tables in zip([*self._processes.values(), Process()], *parts, strict=True)
         ]
+        if len(self._processes) > 1:
+            for capture in captures:
+                narrow_catalogue(capture)
         captures[0].notes = self._notes
         stray = captures.pop()
         return captures, [stray] if stray.event_count else []
@@ -158,12 +162,13 @@ class RunReader:
         tracks = self._tables.read("track", "id pid tid name_id")
         raw = self._tables.read("sample", "id track_id timestamp event_id")
         track = self._tables.resolve(tracks["id"], raw["track_id"], "sample.track_id")
+        names = self._tables.text(tracks["name_id"], "track.name_id", UNKNOWN_NAME)
         return {
             "id": raw["id"],
             "start": raw["timestamp"],
             "process_id": gather(tracks["pid"], track),
             "thread_id": gather(tracks["tid"], track),
-            "name": gather(tracks["name_id"], track),
+            "name": gather(names, track),
             "event": self._events.rows_of(raw["event_id"], "sample"),
         }
 
@@ -177,7 +182,7 @@ class RunReader:
         calls = self._timed("region")
         if len(instants["start"]):
             instants["end"] = instants["start"]
-            instants["name"] = self._tables.text(instants["name"], "track.name_id", UNKNOWN_NAME)
+            instants["name"][instants["name"] == ABSENT] = self._strings.intern(UNKNOWN_NAME)
             self._keep_placeable(instants, "sample")
             for name, column in calls.items():
                 calls[name] = np.concatenate([column, instants[name]])
@@ -196,7 +201,6 @@ class RunReader:
             repeated = repeats(calls, [self._strings.intern(name) for name in categories], events)
             if repeated.any():
                 self._notes.add(Note.DUPLICATES, repeated)
-                self._events.claim_arguments(calls["event"][repeated])
                 keep_rows(calls, ~repeated)
 
     def _symbols(self, kernels: Columns) -> list[Symbol]:
@@ -224,8 +228,8 @@ class RunReader:
         read: Callable[[set[int]], dict[int, Entry]],
         placeholder: Callable[[int], Entry],
     ) -> tuple[Ints, list[Entry]]:
-        rows, first_rows = factorize(ids)
-        used: list[int] = ids[first_rows].tolist()
+        rows, found = distinct(ids)
+        used = [id for (id,) in found]
         entries = read(set(used))
         if len(entries) < len(used):
             self._tables.resolve(entries, ids, column)

@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from perfetto_rocm.errors import InputError
+from perfetto_rocm.errors import InputError, OtherFormat
 from perfetto_rocm.sources.sqlite.database import Database, Filter, Value, as_text
 
 NEWEST_SCHEMA = 3
@@ -46,11 +46,10 @@ class Run(NamedTuple):
     database: Database
     suffix: str
     tables: dict[str, str]  # By their name without prefix and suffix.
-    guid: Value = None  # Set where several runs share the tables.
+    guid: Filter | None = None  # Set where several runs share the tables.
 
     def only(self, table: str) -> Filter | None:
-        has_guid = self.guid is not None and "guid" in self.database.columns(self.tables[table])
-        return ("guid", self.guid) if has_guid else None
+        return self.guid if "guid" in self.database.columns(self.tables[table]) else None
 
     def rows(self, table: str, names: str) -> Iterator[tuple[Value, ...]]:
         if table not in self.tables:
@@ -69,11 +68,11 @@ def find_runs(database: Database, path: str) -> list[Run]:
     if runs:
         return runs
     if {"rocpd_api", "rocpd_op"} <= relations:
-        raise InputError(
+        raise OtherFormat(
             f"{path} is a legacy rpd database, which this version does not read. "
             "Profile with `rocprofv3 --output-format rocpd`."
         )
-    raise InputError(
+    raise OtherFormat(
         f"{path} is an SQLite database, but has none of rocpd's event tables. "
         "Name the .db file that rocprofv3 or rocprofiler-systems wrote."
     )
@@ -129,7 +128,11 @@ def _split_by_guid(run: Run) -> list[Run]:
     events = run.tables.get("event")
     if events is None or run.database.rowid_alias(events) == "id":
         return [run]
-    guids = dict.fromkeys(guid for (guid,) in run.rows("event", "guid"))
-    if len(guids) < 2 or not all(isinstance(guid, bytes) for guid in guids):
+    guids = dict.fromkeys(run.rows("event", "guid"))
+    if len(guids) < 2:
         return [run]
-    return [run._replace(guid=guid) for guid in guids]
+    for table in (*EVENT_TABLES, "arg", "pmc_event"):  # A row with any other guid must not vanish.
+        if table in run.tables and "guid" not in run.database.columns(run.tables[table]):
+            return [run]
+        guids |= dict.fromkeys(run.rows(table, "guid"))
+    return [run._replace(guid=("guid", guid)) for (guid,) in guids]

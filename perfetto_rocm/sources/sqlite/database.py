@@ -133,9 +133,11 @@ class Database:
         query = f"SELECT {listed} FROM {quoted(relation)} NOT INDEXED"
         if only is None:
             return self._query(query)
-        return self._query(f"{query} WHERE {quoted(only[0])} = ?", as_text(only[1]))
+        return self._query(
+            f"{query} WHERE CAST({quoted(only[0])} AS TEXT) IS CAST(? AS TEXT)", only[1]
+        )
 
-    def _query(self, query: str, *parameters: str | int) -> sqlite3.Cursor:
+    def _query(self, query: str, *parameters: str | Value) -> sqlite3.Cursor:
         return self._connection.execute(query, parameters)
 
 

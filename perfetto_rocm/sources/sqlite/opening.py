@@ -9,7 +9,6 @@ from perfetto_rocm._native.pages import DamagedPage
 from perfetto_rocm.errors import InputError
 from perfetto_rocm.sources.sqlite.database import Database, PageLayout
 
-MAGIC = b"SQLite format 3\0"
 HEADER_BYTES = 100
 LOCK_WAIT_SECONDS = 1.0
 COPY_AGAIN = "If the profiled job is still running, wait for it; otherwise copy the file again."
