@@ -6,17 +6,6 @@ from libc.string cimport memcpy
 
 
 cdef extern from *:
-    """
-    #include <sys/mman.h>
-    /* Faulting in a large column 4 KiB at a time costs more than filling it. */
-    static inline void prefer_huge_pages(void *data, size_t size) {
-    #ifdef MADV_HUGEPAGE
-        size_t skew = (size_t)data % 4096;
-        if (size >= 1 << 22) madvise((char *)data - skew, size + skew, MADV_HUGEPAGE);
-    #endif
-    }
-    """
-    void prefer_huge_pages(void* data, size_t size) noexcept nogil
     bint unlikely(bint condition) noexcept nogil  # Cython's own macro.
 
 
@@ -42,7 +31,6 @@ cdef inline int grow(Bytes* buffer, size_t extra) except -1 nogil:
     cdef void* data = realloc(buffer.data, capacity)
     if data == NULL:
         return out_of_memory()
-    prefer_huge_pages(data, capacity)
     buffer.data = <uint8_t*>data
     buffer.capacity = capacity
     return 0

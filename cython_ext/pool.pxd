@@ -51,7 +51,7 @@ cdef inline uint64_t hash_text(const uint8_t* data, size_t size) noexcept nogil:
         memcpy(&tail, data + size - 4, 4)
         word = <uint64_t>head << 32 | tail
     elif size:
-        word = data[0] << 24 | data[size >> 1] << 16 | data[size - 1] << 8
+        word = <uint64_t>data[0] << 24 | data[size >> 1] << 16 | data[size - 1] << 8
     return mix(mix(digest, word), 0)
 
 

@@ -63,5 +63,4 @@ def _names_of(names: dict[int, str], columns: list[Ints]) -> dict[int, str]:
 
 
 def _used(columns: list[Ints]) -> Ints:
-    values: Ints = np.unique(np.concatenate(columns))
-    return values[values != ABSENT]
+    return np.setdiff1d(np.concatenate(columns), as_ints([ABSENT]))

@@ -7,7 +7,7 @@ from perfetto_rocm._native.strings import StringPool
 from perfetto_rocm.model.columns import ABSENT, Ints, Mask
 from perfetto_rocm.model.events import Arguments
 from perfetto_rocm.model.notes import Note
-from perfetto_rocm.sources.rocpd.tables import Tables, keep_rows
+from perfetto_rocm.sources.rocpd.tables import Columns, Tables, keep_rows
 
 UNKNOWN_CATEGORY = "unknown"
 
@@ -65,18 +65,19 @@ class EventTable:
         rows, bounds = group_rows(owners, len(self))
         self._tables.notes.add(Note.ORPHANS, len(owners) - len(rows), "arg")
         del owners
-        _sort_within_groups(rows, bounds, gather(columns.pop("position"), rows))
         keep_rows(columns, rows)
+        del rows
+        _sort_within_groups(columns, bounds, columns.pop("position"))
         return Arguments(**columns), bounds
 
 
-def _sort_within_groups(rows: Ints, bounds: Ints, keys: Ints) -> None:
+def _sort_within_groups(columns: Columns, bounds: Ints, keys: Ints) -> None:
     falls = np.zeros(len(keys) + 1, bool)
     np.less(keys[1:], keys[:-1], out=falls[1:-1])
     falls[bounds] = False
     if falls.any():
         groups = np.repeat(np.arange(len(bounds) - 1, dtype=np.int32), np.diff(bounds))
-        rows[:] = rows[np.lexsort((keys, groups))]
+        keep_rows(columns, np.lexsort((keys, groups)))
 
 
 def _parse_message(extdata: str) -> str | None:

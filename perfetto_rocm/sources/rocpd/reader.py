@@ -138,9 +138,8 @@ class RunReader:
     def _keep_placeable(self, columns: Columns, table: str) -> Columns:
         for edge in ("start", "end"):
             columns[edge] = columns[edge].astype(np.int64, copy=False)
-        if (no_start := columns["start"] < 0).any():
-            self._notes.add(Note.NO_START, no_start, table)
-            keep_rows(columns, ~no_start)
+        self._notes.add(Note.NO_START, columns["start"] < 0, table)
+        keep_rows(columns, columns["start"] >= 0)
         no_end = columns["end"] == ABSENT
         self._notes.add(Note.NO_END, no_end, table)
         self._notes.add(Note.END_BEFORE_START, (columns["end"] < columns["start"]) & ~no_end, table)
@@ -199,9 +198,8 @@ class RunReader:
             (allocations, [model.ALLOCATION_CATEGORY, model.SCRATCH_CATEGORY]),
         ):
             repeated = repeats(calls, [self._strings.intern(name) for name in categories], events)
-            if repeated.any():
-                self._notes.add(Note.DUPLICATES, repeated)
-                keep_rows(calls, ~repeated)
+            self._notes.add(Note.DUPLICATES, repeated)
+            keep_rows(calls, ~repeated)
 
     def _symbols(self, kernels: Columns) -> list[Symbol]:
         kernels["symbol"], symbols = self._used_entries(
@@ -248,9 +246,7 @@ class RunReader:
         process[process == ABSENT] = 0 if count == 1 else count
         order = time_order(columns["start"], columns.get("end", columns["start"]))
         rows, bounds = group_rows(gather(process, order), count + 1)
-        order = gather(order, rows)
-        if (order[1:] < order[:-1]).any():
-            keep_rows(columns, order)
+        keep_rows(columns, gather(order, rows))
         return [
             {name: column[bounds[index] : bounds[index + 1]] for name, column in columns.items()}
             for index in range(count + 1)

@@ -65,7 +65,14 @@ class Tables:
 
 
 def keep_rows(columns: Columns, rows: NDArray[Any]) -> None:
-    """In place and a column at a time, so that the table is never in memory twice."""
+    """In place and a column at a time, so that the table is never in memory twice.
+
+    `rows` is a mask, or distinct rows in the order wanted. Usually it changes nothing.
+    """
+    is_mask = rows.dtype == bool
+    as_they_are = rows.all() if is_mask else (rows[1:] > rows[:-1]).all()
     for name, column in columns.items():
-        both_integers = column.dtype.kind == rows.dtype.kind == "i"
-        columns[name] = gather(column, rows) if both_integers else column[rows]
+        if not as_they_are or len(rows) != len(column):
+            columns[name] = (
+                column[rows] if is_mask or column.dtype.kind != "i" else gather(column, rows)
+            )
