@@ -82,7 +82,7 @@ def _open_with_log(path: str, real: str, logs: list[str], stack: ExitStack) -> D
 def _connect(path: str, options: str, stack: ExitStack) -> sqlite3.Connection:
     escaped = "".join(f"%{byte:02x}" for byte in os.fsencode(path))
     uri = f"file:{escaped}?{options}"
-    connection = sqlite3.connect(uri, LOCK_WAIT_SECONDS, isolation_level=None, uri=True)
+    connection = sqlite3.connect(uri, timeout=LOCK_WAIT_SECONDS, isolation_level=None, uri=True)
     stack.enter_context(closing(connection))
     connection.text_factory = bytes  # Names need not be valid UTF-8.
     connection.execute("BEGIN")
