@@ -213,6 +213,18 @@ def test_a_page_that_is_its_own_child(deep):
         walk(deep, len(data) // 512)
 
 
+def test_a_type_that_runs_past_its_rows_header(tmp_path):
+    path = execute(
+        tmp_path / "row.db",
+        "PRAGMA page_size = 512; CREATE TABLE t (a, b); INSERT INTO t VALUES (NULL, x'0107')",
+    )
+    data = path.read_bytes()
+    assert data.endswith(bytes([3, 0, 16, 1, 7]))  # The header's size, two types, then the blob.
+    path.write_bytes(data[:-3] + bytes([0x80, 1, 7]))
+    with pytest.raises(DamagedPage, match="runs past"):
+        walk(path, 2)
+
+
 def test_a_file_that_shrinks_while_it_is_read(deep):
     with (
         pytest.raises(InputError, match="vanished while it was read"),
