@@ -70,10 +70,8 @@ class _Handler(BaseHTTPRequestHandler):
         host = self.headers.get("Host", ADDRESS).partition(":")[0]
         # A page's <img> or no-cors fetch sends no Origin, but browsers mark those; curl does not.
         from_browser = "Sec-Fetch-Site" in self.headers or "Referer" in self.headers
-        if self.headers.get("Origin", "" if from_browser else ORIGIN) != ORIGIN or host not in (
-            ADDRESS,
-            "localhost",
-        ):
+        origin = self.headers.get("Origin", "" if from_browser else ORIGIN)
+        if origin != ORIGIN or host not in (ADDRESS, "localhost"):
             self.send_error(HTTPStatus.FORBIDDEN)
         elif self.path != self.server.route:
             self.send_error(HTTPStatus.NOT_FOUND)

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from perfetto_rocm._native.joins import gather
 from perfetto_rocm.model import events
-from perfetto_rocm.model.capture import Capture, Probe
+from perfetto_rocm.model.capture import TIMED_TABLES, Capture, Probe
 from perfetto_rocm.model.columns import ABSENT, Ints, absent, as_ints, distinct, expand_spans
 from perfetto_rocm.model.kernel_names import short_name
 from perfetto_rocm.model.notes import JobNotes
@@ -16,7 +16,6 @@ from perfetto_rocm.sources import read_input
 
 Frame: TypeAlias = dict[str, NDArray[Any]]
 
-TIMED = ("calls", "kernels", "copies", "allocations")
 AXES = [f"{size}_{axis}" for size in ("grid", "workgroup") for axis in "xyz"]
 REGISTERS = ["sgpr_count", "vgpr_count", "accum_vgpr_count"]
 
@@ -24,11 +23,13 @@ REGISTERS = ["sgpr_count", "vgpr_count", "accum_vgpr_count"]
 def read_frames(probes: list[Probe]) -> tuple[dict[str, Frame], list[str]]:
     notes = JobNotes()
     parts: list[dict[str, Frame]] = []
-    first_rows = dict.fromkeys(TIMED, 0)
+    first_rows = dict.fromkeys(TIMED_TABLES, 0)
     for probe in probes:
         for capture in read_input(probe, lambda _: None, notes):
             parts.append(CaptureFrames(capture, len(parts), first_rows).tables())
-            first_rows = {name: first_rows[name] + len(getattr(capture, name)) for name in TIMED}
+            first_rows = {
+                name: first_rows[name] + len(getattr(capture, name)) for name in TIMED_TABLES
+            }
     tables = {table: _concatenate([part[table] for part in parts]) for table in parts[0]}
     return tables, notes.lines()
 
@@ -51,7 +52,7 @@ class CaptureFrames:
             "kernels": self._kernels(),
             "copies": self._copies(),
             "calls": self._calls(),
-            "arguments": _concatenate([self._arguments(name) for name in TIMED]),
+            "arguments": _concatenate([self._arguments(name) for name in TIMED_TABLES]),
             "allocations": self._allocations(),
             "counters": _concatenate([self._samples(), self._kernel_counters()]),
         }

@@ -4,6 +4,7 @@ import argparse
 import os
 import sys
 import time
+from contextlib import nullcontext
 
 from perfetto_rocm import api
 from perfetto_rocm.config import EVENT_KINDS, GROUPINGS, KERNEL_NAMES
@@ -71,7 +72,7 @@ def execute(arguments: argparse.Namespace) -> None:
         raise UsageError("no input was given. Try: perfetto-rocm convert results.db")
     # numpy's BLAS starts a thread for each core as it loads, and we never call it.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    with folder_for_output(arguments.output_path or os.curdir):
+    with folder_for_output(arguments.output_path) if arguments.output_path else nullcontext():
         result = api.convert(
             inputs,
             _output_path(inputs, arguments),

@@ -19,6 +19,8 @@ from perfetto_rocm.model.notes import Notes
 
 Advance = Callable[[int], None]
 
+TIMED_TABLES = ("calls", "kernels", "copies", "allocations")  # Of a Capture.
+
 
 @dataclass(eq=False, repr=False)
 class Capture:

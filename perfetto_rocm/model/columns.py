@@ -21,7 +21,7 @@ Mask: TypeAlias = NDArray[np.bool_]
 
 @dataclass_transform(kw_only_default=True)
 class Table:
-    """Columns of one length, declared as a dataclass's fields are, but ten times as quickly."""
+    """Columns of one length, declared like a dataclass's fields, which cost more to import."""
 
     def __init__(self, **columns: Any) -> None:
         declared = {name for base in type(self).__mro__ for name in get_annotations(base)}

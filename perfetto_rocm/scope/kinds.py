@@ -7,7 +7,7 @@ from typing import TypeVar
 import numpy as np
 
 from perfetto_rocm._native.joins import find_rows
-from perfetto_rocm.model.capture import Capture
+from perfetto_rocm.model.capture import TIMED_TABLES, Capture
 from perfetto_rocm.model.columns import Table
 from perfetto_rocm.model.events import CallKind
 from perfetto_rocm.model.notes import Note
@@ -46,7 +46,7 @@ def keep_kinds(capture: Capture, kinds: Collection[str]) -> Capture:
         leave_out("counters", kept.kernels.counter_count)
         kept.kernels = kept.kernels.replace(counters_end=kept.kernels.counters_begin)
     if "arguments" not in kinds:
-        for name in ("calls", "kernels", "copies", "allocations"):
+        for name in TIMED_TABLES:
             table = getattr(kept, name)
             leave_out("arguments", int((table.arguments_end - table.arguments_begin).sum()))
             setattr(kept, name, table.replace(arguments_end=table.arguments_begin))

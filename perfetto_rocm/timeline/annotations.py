@@ -18,6 +18,7 @@ from perfetto_rocm.timeline.slices import (
     Slices,
     ValueKind,
 )
+from perfetto_rocm.timeline.tracks import shown
 
 MARKER_WORDS = (None, "push", "start", "mark")  # By CallKind.
 
@@ -168,7 +169,7 @@ class SliceMaker:
 def _triple(sizes: tuple[int, ...]) -> str | None:
     if all(size == ABSENT for size in sizes):
         return None
-    return "({},{},{})".format(*("?" if size == ABSENT else size for size in sizes))
+    return "({},{},{})".format(*map(shown, sizes))
 
 
 def _real_queues(queue_ids: Ints) -> Ints:

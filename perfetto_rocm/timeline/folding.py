@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from itertools import groupby
 
 from perfetto_rocm.model.columns import ABSENT
-from perfetto_rocm.timeline.gpu_tracks import COPY_ENGINE, QUEUE, STREAM, GpuRow, GpuTracks, shown
-from perfetto_rocm.timeline.tracks import Track
+from perfetto_rocm.timeline.gpu_tracks import COPY_ENGINE, QUEUE, STREAM, GpuRow, GpuTracks
+from perfetto_rocm.timeline.tracks import Track, shown
 
 MOST_IN_VIEW = 24  # About a screenful.
 BUSIEST_IN_VIEW = 12

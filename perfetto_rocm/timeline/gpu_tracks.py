@@ -9,7 +9,7 @@ from perfetto_rocm._native.joins import gather
 from perfetto_rocm.model.capture import Capture
 from perfetto_rocm.model.catalogue import Agent
 from perfetto_rocm.model.columns import ABSENT, Ints, distinct
-from perfetto_rocm.timeline.tracks import Track
+from perfetto_rocm.timeline.tracks import Track, shown
 
 STREAM, QUEUE, COPY_ENGINE = range(3)
 NAMES = {
@@ -109,7 +109,3 @@ class GpuTracks:
         name = self._capture.catalogue.stream_names.get(key.number) if key.form == STREAM else ""
         has_own_name = name and not name.startswith("Stream ")
         return self.title(gpu) + (f", {name}" if has_own_name else "")
-
-
-def shown(number: int) -> str:
-    return "?" if number == ABSENT else str(number)

@@ -8,7 +8,7 @@ from perfetto_rocm.model.catalogue import Thread
 from perfetto_rocm.model.columns import ABSENT, Ints
 from perfetto_rocm.model.events import Allocations, CallKind, MemoryLevel
 from perfetto_rocm.timeline.ids import LARGEST_PID
-from perfetto_rocm.timeline.tracks import Track
+from perfetto_rocm.timeline.tracks import Track, shown
 
 
 def call_tracks(capture: Capture) -> tuple[list[Track], list[Track], Ints]:
@@ -41,7 +41,7 @@ def allocation_tracks(allocations: Allocations) -> tuple[list[Track], Ints]:
 
 def _thread_track(thread: Thread) -> Track:
     if not 0 < thread.tid <= LARGEST_PID:  # To Perfetto, thread 0 is the kernel's idle task.
-        return Track("Thread ?" if thread.tid == ABSENT else f"Thread {thread.tid}")
+        return Track(f"Thread {shown(thread.tid)}")
     # The UI adds the tid, which rocprofiler-systems' default name would repeat.
     name = "" if thread.name == f"Thread {thread.tid}" else thread.name
     return Track(name, thread=thread)

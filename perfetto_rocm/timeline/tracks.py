@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from perfetto_rocm._native.joins import gather, group_rows
 from perfetto_rocm._native.lanes import assign_lanes
 from perfetto_rocm.model.catalogue import Thread
-from perfetto_rocm.model.columns import Ints
+from perfetto_rocm.model.columns import ABSENT, Ints
 from perfetto_rocm.timeline.ids import Numbers
 
 
@@ -19,6 +19,10 @@ class Track:
     uuids: list[int] = field(default_factory=list)  # One for each lane.
     thread: Thread | None = None
     unit: str | None = None  # Set on counter tracks alone.
+
+
+def shown(number: int) -> str:
+    return "?" if number == ABSENT else str(number)
 
 
 def place_on_lanes(
