@@ -10,6 +10,7 @@ cdef enum:
     VARINT = 0
     FIXED64 = 1
     DELIMITED = 2
+    FIXED32 = 5
 
 
 cdef inline uint8_t* put_varint(uint8_t* p, uint64_t value) noexcept nogil:

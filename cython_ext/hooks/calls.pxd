@@ -1,0 +1,150 @@
+# HIP and RCCL calls, and allocations. Enter and exit are two records, so a hung call is seen.
+
+from current_stream cimport enter_hip_call, stream_of, word_at
+from hearing cimport is_heard
+from journal_layout cimport (
+    ALLOCATION,
+    ENTER,
+    EXIT,
+    HIP_DOMAIN,
+    RCCL_DOMAIN,
+    Allocation,
+    Enter,
+    Exit,
+)
+from libc.stdint cimport int32_t, uint8_t, uint32_t, uint64_t
+from libc.string cimport memcpy
+from operations cimport ALLOCATES, CREATES, DEFAULT_STREAM, FREES, IN_ARGUMENT, Operation
+from outbox cimport begin, commit
+from prefilter cimport lets_through
+from sdk cimport (
+    MEMORY_ALLOCATE,
+    MEMORY_FREE,
+    PHASE_ENTER,
+    PHASE_EXIT,
+    AllocationData,
+    Callback,
+    CallData,
+)
+from state cimport MOST_OPERATIONS, HipCall, Thread, Tool
+from stream_table cimport NO_STREAM
+from system cimport lesser, now
+
+
+cdef inline bint is_wanted(Tool* tool, Thread* thread) noexcept nogil:
+    return lets_through(&tool.prefilter) and is_heard(tool, thread)
+
+
+cdef inline Operation* operation_of(Tool* tool, int domain, Callback* call) noexcept nogil:
+    """The last is far past any SDK's, and so unknown."""
+    return &tool.operations[domain][lesser(call.operation, MOST_OPERATIONS - 1)]
+
+
+cdef inline bint append_enter(
+    Tool* tool, Thread* thread, int domain, Callback* call, uint32_t stream
+) noexcept nogil:
+    cdef Operation* operation = operation_of(tool, domain, call)
+    cdef size_t size = sizeof(Enter) + 8 * operation.argument_count
+    cdef Enter* record = <Enter*>begin(&tool.outbox, thread.lane, ENTER, domain, size)
+    cdef const uint8_t* value
+    cdef int index
+    if record == NULL:
+        return False
+    record.corr_id, record.operation = call.correlation_id.internal, call.operation
+    record.stream = stream
+    for index in range(operation.argument_count):
+        value = &(<CallData*>call.payload).args[operation.argument_offsets[index]]
+        (<uint64_t*>(record + 1))[index] = (
+            word_at(value) if operation.argument_sizes[index] == 8 else (<int32_t*>value)[0]
+        )
+    record.time = now()
+    commit(thread.lane, size)
+    return True
+
+
+cdef inline void append_exit(Tool* tool, Thread* thread) noexcept nogil:
+    cdef uint64_t time = now()
+    cdef Exit* record = <Exit*>begin(&tool.outbox, thread.lane, EXIT, 0, sizeof(Exit))
+    if record:
+        record.time = time
+        commit(thread.lane, sizeof(Exit))
+
+
+cdef inline void append_allocation(
+    Tool* tool, Thread* thread, Callback* call, int operation, AllocationData* data
+) noexcept nogil:
+    cdef Allocation* record
+    if data.address and is_wanted(tool, thread):  # Else it failed, or freed nothing.
+        record = <Allocation*>begin(
+            &tool.outbox, thread.lane, ALLOCATION, operation, sizeof(Allocation)
+        )
+        if record:
+            record.start, record.end = data.start_timestamp, data.end_timestamp
+            record.corr_id, record.agent = call.correlation_id.internal, data.agent_id
+            record.address, record.size = data.address, data.allocation_size
+            commit(thread.lane, sizeof(Allocation))
+
+
+cdef inline void on_allocation(Tool* tool, Thread* thread, Callback* call) noexcept nogil:
+    if call.phase == PHASE_EXIT:
+        append_allocation(tool, thread, call, call.operation, <AllocationData*>call.payload)
+
+
+cdef inline void on_hip_allocation(
+    Tool* tool, Thread* thread, Callback* call, bint frees
+) noexcept nogil:
+    """For SDKs that do not trace allocations themselves."""
+    cdef CallData* hip = <CallData*>call.payload
+    cdef AllocationData data = AllocationData(0, thread.call_start, now(), 0, word_at(hip.args), 0)
+    if call.phase == PHASE_ENTER:
+        thread.call_start = data.end_timestamp
+    elif hip.retval == 0 and frees:
+        append_allocation(tool, thread, call, MEMORY_FREE, &data)
+    elif hip.retval == 0 and data.address:
+        data.address = word_at(<uint8_t*>data.address)
+        data.allocation_size = word_at(&hip.args[8])
+        append_allocation(tool, thread, call, MEMORY_ALLOCATE, &data)
+
+
+cdef inline void on_hip_call(
+    Tool* tool, Thread* thread, Callback* call, uint64_t* saved
+) noexcept nogil:
+    cdef Operation* operation = operation_of(tool, HIP_DOMAIN, call)
+    cdef const uint8_t* args = (<CallData*>call.payload).args
+    if tool.allocations_from_hip and operation.effect in (ALLOCATES, FREES):
+        on_hip_allocation(tool, thread, call, operation.effect == FREES)
+    if call.phase == PHASE_ENTER:
+        memcpy(saved, &thread.call, sizeof(HipCall))
+        enter_hip_call(tool, thread, operation, args)
+        thread.call.is_recorded = tool.granted.hip and is_wanted(tool, thread)
+        thread.call.is_wanted = thread.call.is_recorded or lets_through(&tool.prefilter)
+        thread.call.is_recorded = thread.call.is_recorded and append_enter(
+            tool,
+            thread,
+            HIP_DOMAIN,
+            call,
+            NO_STREAM if operation.place == DEFAULT_STREAM else thread.call.stream,
+        )
+        return
+    if thread.call.is_recorded:
+        append_exit(tool, thread)
+    memcpy(&thread.call, saved, sizeof(HipCall))
+    if operation.effect == CREATES and not tool.uses_service and word_at(args):
+        # Destroyed handles are forgotten, so a failed call cannot renumber what it left in place.
+        stream_of(tool, thread, word_at(<uint8_t*>word_at(args)), False)
+
+
+cdef inline void on_rccl_call(
+    Tool* tool, Thread* thread, Callback* call, uint64_t* is_recorded
+) noexcept nogil:
+    cdef Operation* operation = operation_of(tool, RCCL_DOMAIN, call)
+    cdef const uint8_t* args = (<CallData*>call.payload).args
+    cdef uint32_t stream = NO_STREAM
+    if call.phase == PHASE_ENTER:
+        if operation.place == IN_ARGUMENT:
+            stream = stream_of(tool, thread, word_at(args + operation.stream_offset), False)
+        is_recorded[0] = is_wanted(tool, thread) and append_enter(
+            tool, thread, RCCL_DOMAIN, call, stream
+        )
+    elif is_recorded[0]:
+        append_exit(tool, thread)

@@ -1,0 +1,36 @@
+from collections.abc import Callable, Mapping, Sequence
+
+from perfetto_rocm._native.strings import StringPool
+from perfetto_rocm.model.columns import Columns
+
+class PacketReader:
+    has_compressed: bool
+    last_size: int  # Of the last packet, with its tag and length.
+
+    def feed(self, data: bytes) -> int:
+        """Read the whole packets at the start of `data`, and return how many bytes they are.
+
+        Raises ValueError or zlib.error for bytes that are no trace.
+        """
+
+class Skimmer(PacketReader):
+    rare: dict[tuple[bytes, int], None]  # Descriptors, metadata and statistics, with that field.
+    sequenced: int  # Packets that name their sequence.
+
+class Decoder(PacketReader):
+    track_uuids: list[int]  # By the `track` of the tables, which is one for each sequence.
+    lone_ends: list[tuple[int, int]]  # Time and track of each END that closed nothing.
+    drops: int  # Places where packets were lost.
+    dangling: int  # References to strings that were never interned.
+    unread: int  # Events of other types, and nested annotations.
+
+    def __init__(
+        self,
+        strings: StringPool,
+        layouts: Mapping[str, tuple[Sequence[str], Sequence[str]]],
+        table_of: Callable[[str], int],
+    ) -> None:
+        """`layouts` has each table's integer and text annotations, which become the columns KEY and
+        KEY.text. `table_of` gives a category's index among them."""
+    def finish(self) -> dict[str, Columns]:
+        """Those tables; `arguments` and `reals`, with their other annotations; and `counters`."""

@@ -1,0 +1,25 @@
+from perfetto_rocm.model.columns import Ints, Mask
+
+def nest(
+    starts: Ints, ends: Ints, threads: Ints, times: Ints, threads_then: Ints
+) -> tuple[Ints, Ints]:
+    """Return each range's parent on its thread, and the innermost range at each time and thread.
+
+    `starts` and `times` are sorted. A range holds its start and not its end.
+    """
+
+def add_down(parents: Ints, values: Ints | Mask) -> Ints:
+    """Each value plus those of its ancestors."""
+
+def add_up(parents: Ints, values: Ints | Mask) -> Ints:
+    """Each value plus those of its descendants."""
+
+def match_stacks(parents: Ints, masks: Ints, length: int, stars: int, is_pinned: bool) -> Mask:
+    """Whether the stack that each range tops ends in a pattern of `length` elements.
+
+    Bit n of a mask says that the range matches element n, and of `stars` that element n is any
+    number of ranges; no two of those are adjacent. A pinned pattern must be the whole stack.
+    """
+
+def number_paths(parents: Ints, names: Ints) -> Ints:
+    """Number the distinct sequences of names from a root, in order of arrival."""
