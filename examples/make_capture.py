@@ -27,13 +27,14 @@ ADAM = "_ZN4demo4adamEPfPKfm"
 class Program:
     """A host thread with a clock, and a GPU on which each stream and queue runs in order."""
 
-    def __init__(self):
+    def __init__(self, seed, slowdown):
+        self.slowdown = slowdown
         self.capture = RocpdBuilder(4242, "./train", "example", gpus=1, product="Example GPU")
         self.capture.thread(None, "main")
         self.now = 1_000_000_000
         self.stream_free = dict.fromkeys(STREAMS, 0)
         self.queue_free = dict.fromkeys(QUEUE_OF.values(), 0)
-        self.random = random.Random(1)
+        self.random = random.Random(seed)
 
     def call(self, name, micros, **args):
         start, self.now = self.now, self.now + self._about(micros)
@@ -90,7 +91,7 @@ def training_step(program):
         program.launch(NORMALIZE, UPLOAD, 260)
     with program.range("forward"):
         for _ in range(2):
-            program.launch(FLASH, ATTENTION, 420)
+            program.launch(FLASH, ATTENTION, 420 * program.slowdown)
             program.launch(GEMM, MLP, 380)
             program.launch(GELU, MLP, 140)
     with program.range("update"):
@@ -102,8 +103,8 @@ def training_step(program):
     program.memory("FREE", 0x7F10_0000_0000)
 
 
-def write_example(path, steps=3):
-    program = Program()
+def write_example(path, steps=3, seed=1, slowdown=1):
+    program = Program(seed, slowdown)
     program.memory("ALLOC", 0x7F00_0000_0000, 96 * MIB)
     for step in range(steps):
         with program.range(f"step {step}"):
@@ -115,7 +116,10 @@ def write_example(path, steps=3):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("output", type=Path, help="the database to write")
-    output = parser.parse_args().output
+    parser.add_argument("--seed", type=int, default=1, help="another gives another run's noise")
+    parser.add_argument("--slower", type=float, default=0, metavar="PERCENT", help="flash_attn")
+    arguments = parser.parse_args()
+    output = arguments.output
     if output.exists():
         parser.error(f"{output} exists. Remove it, or choose another name.")
-    write_example(output)
+    write_example(output, seed=arguments.seed, slowdown=1 + arguments.slower / 100)

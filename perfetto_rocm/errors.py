@@ -4,6 +4,8 @@
 class Error(Exception):
     """The base of every error that bad input or bad usage raises."""
 
+    exit_code = 2
+
     def __init__(self, message: str) -> None:
         super().__init__(printable(message))
 
@@ -22,6 +24,10 @@ class OutputError(Error):
 
 class UsageError(Error):
     """An option, a config file or an environment variable is wrong."""
+
+
+class NothingInScope(UsageError):
+    """The scope options leave nothing."""
 
 
 def printable(text: str) -> str:

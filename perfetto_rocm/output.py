@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 from typing import BinaryIO
 
 from perfetto_rocm.errors import OutputError
-from perfetto_rocm.signatures import is_sqlite_file
+from perfetto_rocm.signatures import is_capture
 
 WAYS_OUT = {
     errno.ENOSPC: "Free some space, write to another disk, or end the name in .gz to compress.",
@@ -22,10 +22,39 @@ def refuse_to_replace_a_capture(path: str, inputs: list[str]) -> None:
     with suppress(OSError):
         if not os.path.isfile(path):
             return
-        if is_sqlite_file(path) or any(os.path.samefile(path, each) for each in inputs):
+        if is_capture(path):
             raise OutputError(
                 f"{path} is a capture, which this would replace. Name another output."
             )
+        if any(os.path.isfile(each) and os.path.samefile(path, each) for each in inputs):
+            raise OutputError(f"{path} is an input, which this would replace. Name another output.")
+
+
+def check_output(
+    path: str, inputs: list[str], *, makes_folder: bool = False, keeps_traces: bool = False
+) -> None:
+    """Now, not after hours of work."""
+    import tempfile
+
+    refuse_to_replace_a_capture(path, inputs)
+    if os.path.isdir(path) or not os.path.basename(path):
+        raise OutputError(f"{path or 'the output'} is a folder or empty. Name a file.")
+    if is_device(path):
+        return
+    if keeps_traces and path.endswith((".pftrace", ".pftrace.gz")):
+        raise OutputError(f"{path} is the name of a trace, and this is none. Name another output.")
+    folder = os.path.dirname(os.path.abspath(path))
+    while makes_folder and not os.path.lexists(folder):
+        folder = os.path.dirname(folder)
+    try:
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError as error:
+        raise _unwritable(path, error) from None
+
+
+def is_device(path: str) -> bool:
+    is_stream = path.startswith(("/dev/std", "/dev/fd/"))
+    return is_stream or (os.path.exists(path) and not os.path.isfile(path))
 
 
 @contextmanager
@@ -58,8 +87,12 @@ def replace_atomically(path: str) -> Iterator[BinaryIO]:
         with open(path, "wb") if is_special else _temporary_for(os.path.realpath(path)) as file:
             yield file
     except OSError as error:
-        way_out = WAYS_OUT.get(error.errno or 0, "Choose another output.")
-        raise OutputError(f"{path} cannot be written: {error.strerror}. {way_out}") from None
+        raise _unwritable(path, error) from None
+
+
+def _unwritable(path: str, error: OSError) -> OutputError:
+    way_out = WAYS_OUT.get(error.errno or 0, "Choose another output.")
+    return OutputError(f"{path} cannot be written: {error.strerror}. {way_out}")
 
 
 @contextmanager

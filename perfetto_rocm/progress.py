@@ -11,8 +11,8 @@ QUIET_SECONDS = 0.3  # A quick job shows no bar, and so never pays for importing
 
 
 class Progress:
-    def __init__(self, total_bytes: int, wanted: bool) -> None:
-        self._total = total_bytes
+    def __init__(self, total_bytes: int, wanted: bool, doing: str = "converting") -> None:
+        self._total, self._doing = total_bytes, doing
         self._shown = wanted and sys.stderr is not None and sys.stderr.isatty()
         self._started = time.monotonic()
         self._bar: tqdm[NoReturn] | None = None
@@ -24,19 +24,19 @@ class Progress:
 
     def read(self, size: int) -> None:
         self._unwritten += size / 2
-        self._advance(size / 2)
+        self.advance(size / 2)
 
     def begin_writing(self, events: int) -> None:
         self._per_event, self._unwritten = self._unwritten / max(events, 1), 0
 
     def wrote(self, events: int) -> None:
-        self._advance(events * self._per_event)
+        self.advance(events * self._per_event)
 
     def close(self) -> None:
         if self._bar is not None:
             self._bar.close()
 
-    def _advance(self, amount: float) -> None:
+    def advance(self, amount: float) -> None:
         self._done = min(self._done + amount, self._input_end)
         if not self._shown or time.monotonic() - self._started < QUIET_SECONDS:
             return
@@ -47,6 +47,6 @@ class Progress:
                 total=self._total,
                 initial=int(self._done),
                 leave=False,
-                bar_format="converting {percentage:3.0f}%|{bar}| {remaining} left",
+                bar_format=self._doing + " {percentage:3.0f}%|{bar}| {remaining} left",
             )
         self._bar.update(int(self._done) - self._bar.n)

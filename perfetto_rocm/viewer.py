@@ -11,7 +11,7 @@ from http.server import BaseHTTPRequestHandler
 from typing import Any
 
 from perfetto_rocm.errors import InputError, UsageError
-from perfetto_rocm.signatures import is_sqlite_file
+from perfetto_rocm.signatures import is_capture
 
 ORIGIN = "https://ui.perfetto.dev"
 ADDRESS = "127.0.0.1"
@@ -89,10 +89,10 @@ class _Handler(BaseHTTPRequestHandler):
 
 def _check_trace(path: str) -> None:
     try:
-        is_database, size = is_sqlite_file(path), os.path.getsize(path)
+        is_input, size = is_capture(path), os.path.getsize(path)
     except OSError as error:
         raise InputError(f"{path} cannot be read: {error.strerror}. Name a trace file.") from None
     if not size:
         raise InputError(f"{path} is empty. Convert the capture again.")
-    if is_database:
-        raise InputError(f"{path} is a database, not a trace. Run `perfetto-rocm convert` on it.")
+    if is_input:
+        raise InputError(f"{path} is a capture, not a trace. Run `perfetto-rocm convert` on it.")

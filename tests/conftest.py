@@ -5,6 +5,7 @@ from hypothesis import settings
 
 import perfetto_rocm
 from tests.support.decoded_trace import DecodedTrace
+from tests.support.programs import Programs
 from tests.support.rocpd_builder import RocpdBuilder
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -22,6 +23,11 @@ def no_grouping_from_the_environment():
 @pytest.fixture
 def run():
     return RocpdBuilder()
+
+
+@pytest.fixture
+def program(tmp_path):
+    return Programs(tmp_path)
 
 
 @pytest.fixture
@@ -46,11 +52,6 @@ def converted(tmp_path):
         result = perfetto_rocm.convert(paths, tmp_path / f"{next(numbers)}.pftrace", **options)
         trace = DecodedTrace(result.path)
         trace.result = result
-        trace.counts = {
-            key.removeprefix("count."): value
-            for key, value in trace.metadata.items()
-            if key.startswith("count.")
-        }
         assert len(result.notices) == len(trace.counts), "each count is also a notice"
         return trace
 

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 
 from perfetto_rocm import UsageError
@@ -34,6 +36,7 @@ def test_presets():
     assert {name: resolve_config(name) for name in presets()} == {
         "by_queue": Config(group_by="queue"),
         "by_stream": Config(),
+        "ci_gate": Config(trace=("kernels", "copies", "hip", "roctx"), warmup=1),
         "gpu_only": Config(events=("kernels", "copies")),
     }
     with pytest.raises(UsageError, match="Did you mean 'by_queue'"):
@@ -64,4 +67,13 @@ def test_a_wrong_file_is_named_with_its_fault(text, message, tmp_path):
     path = tmp_path / "config.toml"
     path.write_text(text)
     with pytest.raises(UsageError, match=f"config.toml.*{message}"):
+        resolve_config(path)
+
+
+def test_a_path_is_never_misread(tmp_path):
+    path = tmp_path / "config.toml"
+    path.write_text('journal_dir = "~/café"', "utf-8")
+    assert resolve_config(path).journal_dir == f"{Path.home()}/café"
+    path.write_text('journal_dir = "~/café"', "cp1252")
+    with pytest.raises(UsageError, match="Save the file as UTF-8"):
         resolve_config(path)

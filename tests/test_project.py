@@ -12,7 +12,15 @@ from perfetto_rocm.model.notes import Note
 from tests.support.trace_processor import needs_trace_processor, query
 
 ROOT = Path(__file__).parents[1]
-LAYERS = ["model", "sources", "scope", "timeline analysis", "api", "cli"]
+LAYERS = [
+    "model",
+    "sources",
+    "scope",
+    "counters",
+    "timeline analysis record reports rocpd",
+    "api",
+    "cli",
+]
 
 
 def code_blocks(page, language):
@@ -45,6 +53,16 @@ def test_the_readmes_python(example, capsys):
     (code,) = code_blocks("README.md", "python")
     exec(code, {})
     assert capsys.readouterr().out == "flash_attn<128>\n"
+
+
+def test_the_readmes_diff(example):
+    slower = write_example("slower.db", slowdown=1.25)
+    assert perfetto_rocm.diff(example, slower).to_dict()["causes"][0]["kernel"] == "flash_attn<128>"
+
+
+def test_the_manuals_budgets(example):
+    Path("gate.toml").write_text(*code_blocks("docs/gating.md", "toml"))
+    assert perfetto_rocm.diff(example, example, config="gate.toml").verdict == "pass"
 
 
 @needs_trace_processor

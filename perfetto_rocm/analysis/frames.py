@@ -12,7 +12,7 @@ from perfetto_rocm.model.capture import TIMED_TABLES, Capture, Probe
 from perfetto_rocm.model.columns import ABSENT, Ints, absent, as_ints, distinct, expand_spans
 from perfetto_rocm.model.kernel_names import short_name
 from perfetto_rocm.model.notes import JobNotes
-from perfetto_rocm.sources import read_input
+from perfetto_rocm.sources import note_job, read_input
 
 Frame: TypeAlias = dict[str, NDArray[Any]]
 
@@ -30,6 +30,7 @@ def read_frames(probes: list[Probe]) -> tuple[dict[str, Frame], list[str]]:
             first_rows = {
                 name: first_rows[name] + len(getattr(capture, name)) for name in TIMED_TABLES
             }
+    note_job(probes, notes)
     tables = {table: _concatenate([part[table] for part in parts]) for table in parts[0]}
     return tables, notes.lines()
 
@@ -48,6 +49,7 @@ class CaptureFrames:
                 "pid": as_ints([process.pid]),
                 "host": np.array([process.host or None], object),
                 "command": np.array([process.command or None], object),
+                "rank": as_ints([process.rank]),
             },
             "kernels": self._kernels(),
             "copies": self._copies(),
@@ -117,14 +119,27 @@ class CaptureFrames:
         agent = _numbers(self._catalogue.metrics, "agent", samples.metric)
         frame = self._counters(samples, samples.time, agent, absent(len(samples)))
         tid = _numbers(self._catalogue.threads, "tid", samples.thread)
-        return frame | {"tid": tid, "label": self._strings(samples.label)}
+        is_ranged = samples.end > 0
+        return frame | {
+            "tid": tid,
+            "label": self._strings(samples.label),
+            "end": np.where(is_ranged, samples.end, ABSENT),
+            "scope": _texts(["instant", "device_time_range"], is_ranged.astype(np.int32)),
+            "dispatch_id": absent(len(samples)),
+        }
 
     def _kernel_counters(self) -> Frame:
         kernels = self._capture.kernels
         owners, rows = expand_spans(kernels.counters_begin, kernels.counters_end)
         values = self._capture.kernel_counters.take(rows)
         frame = self._counters(values, kernels.start[owners], kernels.agent[owners], owners)
-        return frame | {"tid": absent(len(rows)), "label": np.full(len(rows), None)}
+        return frame | {
+            "tid": absent(len(rows)),
+            "label": np.full(len(rows), None),
+            "end": kernels.end[owners],
+            "scope": np.full(len(rows), "dispatch", object),
+            "dispatch_id": kernels.dispatch_id[owners],
+        }
 
     def _counters(
         self, values: events.Samples | events.KernelCounters, time: Ints, agent: Ints, kernel: Ints

@@ -2,6 +2,7 @@
 
 import argparse
 import gc
+import io
 import os
 import signal
 import sys
@@ -9,11 +10,31 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any, NoReturn
 
-from perfetto_rocm.cli import convert, open_trace
+from perfetto_rocm.cli import (
+    control,
+    convert,
+    counters,
+    diff,
+    doctor,
+    merge,
+    open_trace,
+    record,
+    summary,
+)
 from perfetto_rocm.errors import Error, UsageError
 from perfetto_rocm.version import VERSION
 
-BAD_INPUT = 2
+COMMANDS = {
+    "record": record,
+    "control": control,
+    "convert": convert,
+    "summary": summary,
+    "diff": diff,
+    "merge": merge,
+    "counters": counters,
+    "open": open_trace,
+    "doctor": doctor,
+}
 INTERRUPTED = 128 + signal.SIGINT
 
 
@@ -37,7 +58,7 @@ def build_parser() -> Parser:
     )
     parser.add_argument("--version", action="version", version=f"%(prog)s {VERSION}")
     commands = parser.add_subparsers(metavar="COMMAND", required=True)
-    for name, module in (("convert", convert), ("open", open_trace)):
+    for name, module in COMMANDS.items():
         command = commands.add_parser(
             name,
             help=module.SUMMARY,
@@ -54,14 +75,19 @@ def main(argv: Sequence[str] | None = None) -> int:
         arguments, unknown = build_parser().parse_known_args(argv)
         if unknown:  # So that the hint leads to the command's own help.
             arguments.command.error(f"unrecognized arguments: {' '.join(unknown)}")
-        arguments.execute(arguments)
+        return arguments.execute(arguments) or 0
     except Error as error:
-        return _fail(str(error), BAD_INPUT)
+        return _fail(str(error), error.exit_code)
+    except BrokenPipeError:  # The reader, such as `head`, has had enough.
+        return 128 + signal.SIGPIPE
     except MemoryError:
-        return _fail("out of memory. Run this on a machine that has more.", BAD_INPUT)
-    except KeyboardInterrupt:
-        return _fail("interrupted.", INTERRUPTED)
-    return 0
+        return _fail("out of memory. Run this on a machine that has more.", Error.exit_code)
+    except KeyboardInterrupt as interruption:
+        return _fail(" ".join(["interrupted.", *_notes(interruption)]), INTERRUPTED)
+    except SystemExit as termination:
+        for note in _notes(termination):
+            print(note, file=sys.stderr)
+        raise
 
 
 def run() -> NoReturn:
@@ -69,6 +95,8 @@ def run() -> NoReturn:
     for number in (signal.SIGTERM, signal.SIGHUP):  # Unwind, so that no partial file stays.
         if signal.getsignal(number) == signal.SIG_DFL:
             signal.signal(number, lambda number, _: sys.exit(128 + number))
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A name need not fit the locale.
+        sys.stdout.reconfigure(errors="backslashreplace")
     # Importing makes many objects and no garbage; scanning them is a tenth of a small job.
     gc.set_threshold(200_000)
     status = main()
@@ -77,6 +105,10 @@ def run() -> NoReturn:
         sys.stdout.flush()
         sys.stderr.flush()
     os._exit(status)
+
+
+def _notes(exception: BaseException) -> list[str]:
+    return getattr(exception, "__notes__", [])
 
 
 def _fail(message: str, status: int) -> int:

@@ -2,16 +2,17 @@
 
 import argparse
 import os
+import re
 import sys
 import time
 from contextlib import nullcontext
 
-from perfetto_rocm import api
-from perfetto_rocm.config import EVENT_KINDS, GROUPINGS, KERNEL_NAMES
-from perfetto_rocm.errors import UsageError, printable
+from perfetto_rocm.api import tracing
+from perfetto_rocm.cli.shared import add_trace_options, closing_line, print_notices, trace_options
+from perfetto_rocm.errors import UsageError
 from perfetto_rocm.output import folder_for_output
 
-SUMMARY = "write rocpd databases as one Perfetto trace"
+SUMMARY = "write captures of any format as one Perfetto trace"
 EXAMPLES = """examples:
   perfetto-rocm convert results.db -o trace.pftrace
   perfetto-rocm convert run/ -o job.pftrace.gz --group-by queue
@@ -23,7 +24,7 @@ DEVICES = ("/dev/null", "/dev/full", "/dev/stdout", "/dev/fd/")
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("inputs", nargs="*", metavar="INPUT", help="a rocpd database, or a folder of them")
+    add("inputs", nargs="*", metavar="INPUT", help="a capture, a trace or a folder")
     add(
         "-o",
         "--output",
@@ -31,29 +32,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="OUT",
         help="the trace, compressed if it ends in .gz (default: the input's name with .pftrace)",
     )
-    grouping = parser.add_mutually_exclusive_group().add_argument
-    grouping(
-        "--group-by",
-        metavar="|".join(GROUPINGS),
-        help="a track for each HIP stream (default) or for each HSA queue",
-    )
-    grouping(
-        "--group-by-queue",
-        dest="group_by",
-        action="store_const",
-        const="queue",
-        help="the same as --group-by queue",
-    )
-    add("--kernel-names", metavar="|".join(KERNEL_NAMES), help="what slices show (default: short)")
-    add(
-        "--events",
-        action="append",
-        metavar="KIND,...",
-        help=f"keep only these of: {', '.join(EVENT_KINDS)}",
-    )
-    add("--config", metavar="FILE|PRESET", help="a TOML file, or by_stream, by_queue or gpu_only")
-    add("-j", "--jobs", type=int, metavar="N", help="threads that encode (default: all cores)")
-    add("-q", "--quiet", action="store_true", help="no progress bar or closing line; notices stay")
+    add_trace_options(parser)
 
     rocpd = parser.add_argument_group(
         "as in `rocpd convert`", "An OUT with no extension is a base name: OUT_results.pftrace."
@@ -73,20 +52,16 @@ def execute(arguments: argparse.Namespace) -> None:
     # numpy's BLAS starts a thread for each core as it loads, and we never call it.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     with folder_for_output(arguments.output_path) if arguments.output_path else nullcontext():
-        result = api.convert(
+        result = tracing.convert(
             inputs,
             _output_path(inputs, arguments),
-            group_by=arguments.group_by,
-            kernel_names=arguments.kernel_names,
-            events=arguments.events and ",".join(arguments.events),
-            jobs=arguments.jobs,
             config=arguments.config,
             progress=not arguments.quiet,
+            **trace_options(arguments),
         )
-    for notice in result.notices:
-        print(f"notice: {notice}", file=sys.stderr)
+    print_notices(result.notices)
     if not arguments.quiet:
-        print(_closing_line(result, time.monotonic() - started), file=sys.stderr)
+        print(closing_line(result, time.monotonic() - started), file=sys.stderr)
 
 
 def _output_path(inputs: list[str], arguments: argparse.Namespace) -> str:
@@ -94,7 +69,11 @@ def _output_path(inputs: list[str], arguments: argparse.Namespace) -> str:
     if name == "-":
         raise UsageError("-o - is not a file. To write to a pipe, give -o /dev/stdout.")
     if name is None and folder is None and len(inputs) == 1:
-        return os.path.basename(os.path.abspath(inputs[0])).removesuffix(".db") + ".pftrace"
+        stem = os.path.basename(os.path.abspath(inputs[0]))
+        stem = re.sub(r"(\.pt\.trace)?\.(json|db|rpdb?|csv|pfjournal)(\.gz)?$", "", stem)
+        if stem.endswith(TRACE_EXTENSIONS):
+            raise UsageError(f"{inputs[0]} is a trace already. Name the new one with -o.")
+        return stem + ".pftrace"
     path: str = os.path.join(folder or "", name or "out")
     extension = os.path.splitext(path)[1]
     if arguments.input or folder:  # rocpd's users give base names, such as run_v1.2.
@@ -104,22 +83,3 @@ def _output_path(inputs: list[str], arguments: argparse.Namespace) -> str:
     if is_file_name or path.endswith(os.sep) or path.startswith(DEVICES):
         return path
     return path + "_results.pftrace"
-
-
-def _closing_line(result: api.Converted, seconds: float) -> str:
-    counts = [
-        _count(result.kernels, "kernel", "kernels"),
-        _count(result.copies, "copy", "copies"),
-        _count(result.calls, "host call or range", "host calls and ranges"),
-        _count(result.allocations, "memory operation", "memory operations"),
-        _count(result.counter_values, "counter value", "counter values"),
-    ]
-    events = ", ".join(filter(None, counts)) or "no events"
-    processes = f", from {result.processes:,} processes" if result.processes > 1 else ""
-    size = f"{result.size / 1e6:,.1f} MB" if result.size >= 1e6 else f"{result.size / 1e3:.1f} kB"
-    written = f"{printable(result.path)} ({size}, by {result.group_by})"
-    return f"wrote {written} in {seconds:.1f} s: {events}{processes}"
-
-
-def _count(number: int, one: str, many: str) -> str:
-    return f"{number:,} {one if number == 1 else many}" if number else ""

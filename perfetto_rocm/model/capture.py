@@ -54,3 +54,15 @@ class Probe(NamedTuple):
     processes: list[Process]
     # Tells its argument how many more bytes it has read.
     read: Callable[[Advance], Generator[Capture, None, None]]
+    run: str = ""  # Inputs that have one rank and differ in this are of different runs.
+    label: str = ""  # To show before its processes' names.
+    finish: Callable[[Notes], None] | None = None  # To call when the whole job has been read.
+    format: str = ""
+    schemas: frozenset[int] = frozenset()  # Of a rocpd database's runs: 3, or 4 for that and later.
+    more_paths: tuple[str, ...] = ()  # Other files that it reads.
+    # One for each process, if any: equal in copies of a run, or empty. In rocpd, its guid first.
+    marks: tuple[str, ...] = ()
+    made_from: frozenset[str] = frozenset()  # The guids of rocpd runs that it was exported from.
+    skipped: frozenset[int] = frozenset()  # Its file's processes that an earlier input has too.
+    repeats: tuple[str, ...] = ()  # Files that hold the same run, and are not read.
+    passed_over: int = 0  # Traces in the same folder.

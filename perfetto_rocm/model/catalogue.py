@@ -1,5 +1,6 @@
 """The things that events refer to. Numbers that were not recorded are ABSENT, texts empty."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from perfetto_rocm.model.columns import ABSENT
@@ -10,11 +11,25 @@ class Process(NamedTuple):
     command: str = ""
     host: str = ""
     machine_id: str = ""
+    rank: int = ABSENT
 
 
 class Thread(NamedTuple):
     tid: int
     name: str
+
+
+# What formulas of counters use, by the SDK's names.
+PROPERTIES = (
+    *("simd_count", "max_waves_per_simd", "wave_front_size", "num_xcc", "cu_count", "array_count"),
+    *("num_shader_banks", "simd_arrays_per_engine", "cu_per_simd_array", "simd_per_cu"),
+    *("max_engine_clk_fcompute", "max_waves_per_cu"),
+)
+
+
+def properties_in(values: Mapping[str, object]) -> str:
+    known = ((name, values.get(name)) for name in PROPERTIES)
+    return " ".join(f"{name}={it}" for name, it in known if type(it) is int and it > 0)
 
 
 class Agent(NamedTuple):
@@ -23,6 +38,7 @@ class Agent(NamedTuple):
     type_index: int  # Among those of its kind: the G of track names.
     arch: str
     product: str
+    properties: str = ""  # Those of PROPERTIES that are known, as words: NAME=NUMBER.
 
     @property
     def gpu(self) -> int:
@@ -46,6 +62,11 @@ class Symbol(NamedTuple):
     sgpr_count: int = ABSENT
     vgpr_count: int = ABSENT
     accum_vgpr_count: int = ABSENT
+
+
+def unknown_symbol(kernel_id: int) -> Symbol:
+    name = f"(unknown kernel {kernel_id})"
+    return Symbol(kernel_id, name, name)
 
 
 class Metric(NamedTuple):

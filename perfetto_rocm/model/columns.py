@@ -10,13 +10,16 @@ from typing import Any, Self, TypeAlias, dataclass_transform
 import numpy as np
 from numpy.typing import NDArray
 
-from perfetto_rocm._native.joins import factorize
+from perfetto_rocm._native.joins import factorize, gather
 
 ABSENT = -1
 
 Ints: TypeAlias = NDArray[np.signedinteger[Any]]
 Reals: TypeAlias = NDArray[np.float64]
 Mask: TypeAlias = NDArray[np.bool_]
+Columns: TypeAlias = dict[str, NDArray[Any]]  # A table that a source is still making.
+
+ZEROS: Ints = np.zeros(0, np.int32)  # The default of a column that most sources do not have.
 
 
 @dataclass_transform(kw_only_default=True)
@@ -25,6 +28,9 @@ class Table:
 
     def __init__(self, **columns: Any) -> None:
         declared = {name for base in type(self).__mro__ for name in get_annotations(base)}
+        for name in declared - columns.keys():
+            if getattr(self, name, None) is ZEROS:  # Pages that nobody writes take no memory.
+                columns[name] = np.zeros(len(next(iter(columns.values()))), np.int32)
         if columns.keys() != declared or len(set(map(len, columns.values()))) != 1:
             raise TypeError(f"{type(self).__name__} takes these, of one length: {sorted(declared)}")
         vars(self).update(columns)
@@ -65,6 +71,20 @@ def time_order(starts: Ints, ends: Ints) -> Ints:
         rows = order[tied]
         order[tied] = rows[np.lexsort((~ends[rows], starts[rows]))]
     return order
+
+
+def keep_rows(columns: Columns, rows: NDArray[Any]) -> None:
+    """In place and a column at a time, so that the table is never in memory twice.
+
+    `rows` is a mask, or distinct rows in the order wanted. Usually it changes nothing.
+    """
+    is_mask = rows.dtype == bool
+    as_they_are = rows.all() if is_mask else (rows[1:] > rows[:-1]).all()
+    for name, column in columns.items():
+        if not as_they_are or len(rows) != len(column):
+            columns[name] = (
+                column[rows] if is_mask or column.dtype.kind != "i" else gather(column, rows)
+            )
 
 
 def expand_spans(begins: Ints, ends: Ints) -> tuple[Ints, Ints]:

@@ -7,13 +7,17 @@ rows of the catalogue; `stream_id`, `queue_id` and `corr_id` are numbers as reco
 
 from enum import IntEnum
 
-from perfetto_rocm.model.columns import Ints, Reals, Table
+from perfetto_rocm.model.columns import ZEROS, Ints, Reals, Table
 
 KERNEL_CATEGORY = "rocm_kernel_dispatch"
 COPY_CATEGORY = "rocm_memory_copy"
 MARKER_CATEGORY = "rocm_marker_api"
 ALLOCATION_CATEGORY = "rocm_memory_allocate"
+GPU_RANGE_CATEGORY = "rocm_gpu_range"
+OPERATOR_CATEGORY, PYTHON_CATEGORY = "torch_op", "python"
 SCRATCH_CATEGORY = "rocm_scratch_memory"
+RATE_UNIT = "1/s"
+MARKER_WORDS = (None, "push", "start", "mark")  # In a trace, by CallKind.
 
 
 class CallKind(IntEnum):
@@ -59,6 +63,7 @@ class GpuWork(Timed):
     queue_id: Ints
     launch: Ints  # A row of Calls.
     launch_time: Ints
+    resumes: Ints = ZEROS  # 1 if the time before it was out of scope or paused, and so not idle.
 
 
 class Kernels(GpuWork):
@@ -75,6 +80,7 @@ class Kernels(GpuWork):
     scratch_bytes: Ints
     counters_begin: Ints  # Its rows of KernelCounters.
     counters_end: Ints
+    iteration: Ints = ZEROS  # Which launch of its kernel on its GPU, if earlier ones may be gone.
 
     @property
     def counter_count(self) -> int:
@@ -110,6 +116,7 @@ class Samples(Table):
     thread: Ints
     label: Ints  # Tells apart series of one metric, such as each core's.
     value: Reals
+    end: Ints = ZEROS  # Not 0 for a value that holds from `time` to this, as a rate does.
 
 
 class Arguments(Table):

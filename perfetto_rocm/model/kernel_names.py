@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 from contextlib import suppress
+from functools import lru_cache
 
 from perfetto_rocm.model.catalogue import Symbol
 
@@ -37,6 +38,13 @@ def short_name(full: str) -> str:
         return full
     room = max(LONGEST_SHORT_NAME - len(head), 20)
     return head + bracket + (arguments if len(arguments) < room else arguments[: room - 3] + "…>")
+
+
+@lru_cache(1 << 14)
+def spellings(mangled: str, full: str) -> tuple[str, ...]:
+    """What a user's pattern is tried on, the short name first."""
+    short, bare = short_name(full), DESCRIPTOR_SUFFIX.sub("", mangled)
+    return short, short.partition("<")[0], full, bare, f"{bare}.kd"
 
 
 def _without_parentheses(text: str) -> str:

@@ -14,6 +14,18 @@ MOST_DETAILS = 6
 class Note(Enum):
     """The name, in lower case, is the note's key in a trace: part of the trace format."""
 
+    NOT_CLOSED = (
+        "processes that were killed, crashed, skipped their exit handlers or still run, "
+        "whose last moments may be missing"
+    )
+    LOST = "records lost while recording, to a full buffer, a slow or full disk, or a size limit"
+    DAMAGED = "bytes of a journal that are damaged, passed over with whatever they held"
+    NOT_COMPLETED = (
+        "launches with no recorded completion, kept as instants marked 'unfinished' at their launch"
+    )
+    UNAVAILABLE = "things to record that the rocprofiler-sdk in use does not offer, skipped"
+    PAUSED = "pauses, in which nothing new was recorded"
+    UNBALANCED = "ends of ROCTx ranges that have no recorded beginning, left out"
     NO_START = "events with no usable start time, left out"
     NO_END = "events with no end time, kept as instants marked 'unfinished'"
     END_BEFORE_START = "events that end before they start, kept as instants marked 'unfinished'"
@@ -25,7 +37,7 @@ class Note(Enum):
     NO_VALUE = "counter rows with no value, left out"
     SAMPLE_TIMES = "samples that share an event with an earlier one, whose time their values get"
     DUPLICATES = "GPU events that were also recorded as host regions, shown once"
-    UNREAD_ROWS = "rows of tables that this version does not read"
+    UNREAD_ROWS = "rows of tables, or parts of a trace, that this version does not read"
     RECOVERED = "files with an unfinished transaction, read as of their last commit"
     EMPTY = "inputs that hold no events"
     NO_STREAM = "GPU events with no recorded stream, placed on their queue's or agent's track"
@@ -33,7 +45,35 @@ class Note(Enum):
     UNMATCHED_FREE = "frees of memory whose allocation was not recorded, not in the live bytes"
     MISSED_FREE = "allocations at an address still in use, which replace it in the live bytes"
     RENUMBERED = "processes shown under a new pid, as their own is taken or unusable"
+    RUNS = "recorded runs that are taken together as one job"
+    OTHER_FORMATS = "files that hold the same run in another format, not read"
+    SAME_RUN = "processes that an earlier input also holds, counted once"
+    RENAMED = "tables that were renamed, as an earlier input has one of their name"
+    REWRITTEN = (
+        "rocpd databases rewritten for the scope or schema, with only what a trace would hold"
+    )
+    NEWER_SCHEMA = "runs of a rocpd schema newer than this version knows, read by their columns"
+    UNREAD_COLUMNS = "columns that this version does not know, not read"
+    PASSED_OVER = "Perfetto traces passed over, as their folder also holds captures"
     HOSTS = "hosts whose clocks are shown as recorded, not aligned"
+    SERIALISED = (
+        "kernels with counters, which ran one at a time for that: their timings are serialised"
+    )
+    JOINED = "later passes whose counters were put on the first pass's kernels"
+    PASSES_DIFFER = "launches not joined, as the passes launched their kernel unequally often"
+    SPLIT_METRICS = "metrics whose counters are from different passes, and so less reliable"
+    UNDERIVED = "metrics that cannot be worked out"
+    SAMPLED = "samples of a GPU's counters"
+    MISSED_SAMPLES = "deadlines for a sample that were missed; the next sample covers their time"
+    PREFILTERED = "processes whose calls and GPU work were recorded only during some ranges"
+    SCOPED = "traces that were made with a scope"
+    OUT_OF_SCOPE = "records outside the scope, left out"
+    UNMATCHED = "names in the scope that match nothing"
+    UNPLACED = "GPU events with no recorded launch, which count as outside every range"
+    OTHER_THREADS = (
+        "launches by other threads during an included range, left out; "
+        "--range-threads process keeps them"
+    )
     EXCLUDED = "records left out by the 'events' option"
 
 
@@ -51,6 +91,22 @@ class Notes:
 
     def totals(self) -> dict[Note, int]:
         return {note: self._counts[note].total() for note in Note if note in self._counts}
+
+    @property
+    def is_partial(self) -> bool:
+        """Whether some events were left out on purpose."""
+        return not self._counts.keys().isdisjoint(
+            [Note.OUT_OF_SCOPE, Note.PREFILTERED, Note.PAUSED]
+        )
+
+    def to_record(self) -> dict[str, dict[str, int]]:
+        return {note.name.lower(): dict(details) for note, details in self._counts.items()}
+
+    def add_record(self, record: dict[str, dict[str, int]]) -> None:
+        for key, details in record.items():
+            for detail, count in details.items():
+                if key.upper() in Note.__members__:  # Else it is of a later release.
+                    self.add(Note[key.upper()], int(count), detail)
 
     def describe(self, note: Note) -> str:
         counts = self._counts[note]

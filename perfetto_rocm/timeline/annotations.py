@@ -1,15 +1,16 @@
 """The name, category and annotations of each kind of slice."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 import numpy as np
 
 from perfetto_rocm.model import events
 from perfetto_rocm.model.capture import Capture
 from perfetto_rocm.model.columns import ABSENT, Ints, as_ints, distinct
-from perfetto_rocm.model.kernel_names import NAME_STYLES
+from perfetto_rocm.model.kernel_counters import KernelTotals
+from perfetto_rocm.model.kernel_names import DESCRIPTOR_SUFFIX, NAME_STYLES
 from perfetto_rocm.timeline.flows import Flows
-from perfetto_rocm.timeline.kernel_counters import KernelTotals
+from perfetto_rocm.timeline.projection import Projections
 from perfetto_rocm.timeline.slices import (
     NO_ROWS,
     Annotation,
@@ -20,14 +21,14 @@ from perfetto_rocm.timeline.slices import (
 )
 from perfetto_rocm.timeline.tracks import shown
 
-MARKER_WORDS = (None, "push", "start", "mark")  # By CallKind.
+REGRESSED = "REGRESSED "  # In front, as the UI cuts off the end of a name.
 
 Values = dict[str, Ints | Lookup]
 
 
 class SliceMaker:
-    def __init__(self, capture: Capture, flows: Flows) -> None:
-        self._capture, self._flows = capture, flows
+    def __init__(self, capture: Capture, flows: Flows, regressed: Collection[str]) -> None:
+        self._capture, self._flows, self._regressed = capture, flows, regressed
         self._intern = capture.strings.intern
         self._tids = as_ints([thread.tid for thread in capture.catalogue.threads])
         self._agent_numbers = as_ints([agent.number for agent in capture.catalogue.agents])
@@ -40,7 +41,7 @@ class SliceMaker:
             Lookup(calls.name),
             Lookup(calls.category),
             integer={"parent_corr_id": calls.parent_corr_id},
-            text={"marker": self._texts(MARKER_WORDS, calls.kind)},
+            text={"marker": self._texts(events.MARKER_WORDS, calls.kind)},
         )
         flows = self._flows
         return slices._replace(flow_out=flows.out_of_calls, flow_out_bounds=flows.call_bounds)
@@ -51,16 +52,27 @@ class SliceMaker:
         def of_symbol(field: str) -> Lookup:
             return Lookup(as_ints([getattr(symbol, field) for symbol in symbols]), kernels.symbol)
 
+        marks = [DESCRIPTOR_SUFFIX.sub("", it.mangled_name) in self._regressed for it in symbols]
+        names = map(NAME_STYLES[name_style], symbols)
         slices = self._slices(
             kernels,
             track,
-            self._texts(map(NAME_STYLES[name_style], symbols), kernels.symbol),
+            self._texts(
+                (REGRESSED * mark + name for mark, name in zip(marks, names, strict=True)),
+                kernels.symbol,
+            ),
             self._constant(events.KERNEL_CATEGORY, len(kernels)),
             integer={
                 "stream_id": kernels.stream_id,
                 "queue": kernels.queue_id,
                 "agent": Lookup(self._agent_numbers, kernels.agent),
                 "tid": Lookup(self._tids, kernels.thread),
+                "launch_time": _launch_times(kernels),
+                "regressed": Lookup(as_ints([mark or ABSENT for mark in marks]), kernels.symbol)
+                if any(marks)
+                else NO_ROWS,
+                "resumes": _unless_zero(kernels.resumes),
+                "iteration": _unless_zero(kernels.iteration),
                 "dispatch_id": kernels.dispatch_id,
                 "kernel_id": of_symbol("kernel_id"),
                 "group_segment_size": kernels.lds_bytes,
@@ -99,10 +111,18 @@ class SliceMaker:
                 "dst_agent": Lookup(self._agent_numbers, copies.dst_agent),
                 "copy_bytes": copies.size,
                 "tid": Lookup(self._tids, copies.thread),
+                "launch_time": _launch_times(copies),
+                "resumes": _unless_zero(copies.resumes),
             },
             address={"src_address": copies.src_address, "dst_address": copies.dst_address},
         )
         return slices._replace(flow_in=self._flows.into_copies)
+
+    def projections(self, found: Projections, track: Lookup) -> Slices:
+        calls, category = self._capture.calls, self._constant(events.GPU_RANGE_CATEGORY, len(found))
+        corr_id = Annotation(self._intern("corr_id"), "integer", Lookup(calls.corr_id, found.range))
+        name = Lookup(calls.name, found.range)
+        return Slices(found.start, found.end, track, name, category, [corr_id], [])
 
     def allocations(self, track: Lookup) -> Slices:
         allocations = self._capture.allocations
@@ -175,6 +195,16 @@ def _triple(sizes: tuple[int, ...]) -> str | None:
 def _real_queues(queue_ids: Ints) -> Ints:
     """Writers put queue 0 on work that ran on no queue."""
     return np.where(queue_ids == 0, ABSENT, queue_ids)
+
+
+def _unless_zero(values: Ints) -> Ints:
+    return np.where(values == 0, ABSENT, values) if values.any() else NO_ROWS
+
+
+def _launch_times(work: events.GpuWork) -> Ints:
+    """Only where no call in the trace tells it."""
+    is_lone = (work.launch == ABSENT) & (work.launch_time != ABSENT)
+    return np.where(is_lone, work.launch_time, ABSENT) if is_lone.any() else NO_ROWS
 
 
 def _unfinished(table: events.Timed) -> Values:

@@ -9,9 +9,9 @@ import numpy as np
 from perfetto_rocm._native.joins import gather, group_rows
 from perfetto_rocm.model.capture import Capture
 from perfetto_rocm.model.columns import ABSENT, Ints, Reals, as_ints, distinct
+from perfetto_rocm.model.kernel_counters import KernelTotals
 from perfetto_rocm.timeline import levels
 from perfetto_rocm.timeline.ids import Numbers
-from perfetto_rocm.timeline.kernel_counters import KernelTotals
 from perfetto_rocm.timeline.tracks import Track
 
 BYTES = "bytes"
@@ -29,6 +29,7 @@ class CounterTracks:
         self._groups: dict[int, Track] = {}
         self.tracks: list[Track] = []  # To go directly under the process.
         self.series: list[Series] = []
+        self.sampled: list[dict[str, object]] = []  # What each track of samples holds.
 
     def add_bytes_in_flight(self) -> None:
         copies = self._capture.copies
@@ -69,13 +70,24 @@ class CounterTracks:
             if threads[row] > 1 and thread != ABSENT:
                 name += f" Thread {catalogue.threads[thread].tid}"
             track = Track(name, metric.description, unit=metric.unit)
-            self._add(self._group(metric.agent), track, samples.time[rows], samples.value[rows])
+            times, ends = samples.time[rows], samples.end[rows]
+            # A range that the next does not touch ends in a zero.
+            gaps = np.flatnonzero((ends > 0) & (ends != np.append(times[1:], 0))) + 1
+            points = np.insert(times, gaps, ends[gaps - 1]), np.insert(samples.value[rows], gaps, 0)
+            self._add(self._group(metric.agent), track, *points)
+            text = None if label == ABSENT else self._capture.strings[label]
+            self.sampled.append(
+                {"track": track.uuids[0], "metric": row, "thread": thread, "label": text}
+                | {"closings": (gaps + np.arange(len(gaps))).tolist()}
+            )
 
     def add_kernel_counters(self, totals: KernelTotals) -> None:
         kernels = self._capture.kernels
         metrics = {metric.name: metric for metric in self._capture.catalogue.metrics}
         for (name, agent), rows in _groups(totals.name, kernels.agent[totals.kernel]):
             metric, kernel = metrics[self._capture.strings[name]], totals.kernel[rows]
+            if metric.name.endswith("]"):  # One of a hundred channels.
+                continue
             title = f"{metric.name} [{self._label(agent)}] per kernel"
             level = levels.while_running(
                 kernels.start[kernel], kernels.end[kernel], totals.value[rows]

@@ -1,6 +1,5 @@
 """Which track each kernel and copy goes on."""
 
-from collections import defaultdict
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +8,7 @@ from perfetto_rocm._native.joins import gather
 from perfetto_rocm.model.capture import Capture
 from perfetto_rocm.model.catalogue import Agent
 from perfetto_rocm.model.columns import ABSENT, Ints, distinct
+from perfetto_rocm.model.devices import gpus_of_copies
 from perfetto_rocm.timeline.tracks import Track, shown
 
 STREAM, QUEUE, COPY_ENGINE = range(3)
@@ -36,7 +36,6 @@ class GpuTracks:
         self._capture, self._by_stream = capture, group_by == "stream"
         self._agents = capture.catalogue.agents
         self._index_of: dict[TrackKey, int] = {}
-        self._gpus_of_stream: defaultdict[int, set[int]] = defaultdict(set)
         self.gpus: dict[int, Agent] = {}  # Those that did work, by G.
         self.rows: list[GpuRow] = []
         self.of_kernels = self._place_kernels()  # Each one's index in `rows`.
@@ -60,36 +59,19 @@ class GpuTracks:
         rows = []
         for agent, stream, queue in places:
             gpu = self._gpu(agent)
-            self._gpus_of_stream[stream].add(gpu)
             rows.append(self._row(gpu, stream, TrackKey(QUEUE, gpu, queue)))
         return gather(np.array(rows, np.int32), codes)
 
     def _place_copies(self) -> Ints:
         copies, threads = self._capture.copies, self._capture.catalogue.threads
-        codes, places = distinct(
-            copies.src_agent, copies.dst_agent, copies.stream_id, copies.thread
-        )
-        for source, target, stream, _ in places:
-            if len(own := self._own_gpus(source, target)) == 1:
-                self._gpus_of_stream[stream].add(own[0])
+        agents = gpus_of_copies(self._capture)
+        codes, places = distinct(agents, copies.dst_agent, copies.stream_id, copies.thread)
         rows = []
-        for source, target, stream, thread in places:
+        for agent, target, stream, thread in places:
             number = ABSENT if target == ABSENT else self._agents[target].number
             tid = ABSENT if thread == ABSENT else threads[thread].tid
-            gpu = self._gpu_of_copy(self._own_gpus(source, target), stream)
-            rows.append(self._row(gpu, stream, TrackKey(COPY_ENGINE, number, tid)))
+            rows.append(self._row(self._gpu(agent), stream, TrackKey(COPY_ENGINE, number, tid)))
         return gather(np.array(rows, np.int32), codes)
-
-    def _own_gpus(self, source: int, target: int) -> list[int]:
-        both = dict.fromkeys([self._gpu(target), self._gpu(source)])
-        return [gpu for gpu in both if gpu != ABSENT]
-
-    def _gpu_of_copy(self, own: list[int], stream: int) -> int:
-        """Between two GPUs a copy goes with its stream's other work, or else to its target."""
-        of_stream = set() if stream == ABSENT else self._gpus_of_stream[stream] - {ABSENT}
-        if len(of_stream) == 1 and (not own or of_stream <= set(own)):
-            return next(iter(of_stream))
-        return own[0] if own else ABSENT
 
     def _gpu(self, agent: int) -> int:
         gpu = ABSENT if agent == ABSENT else self._agents[agent].gpu

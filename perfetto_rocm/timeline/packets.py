@@ -3,9 +3,7 @@
 import json
 from collections.abc import Iterator, Mapping
 
-from perfetto_rocm.timeline.counter_tracks import BYTES
-from perfetto_rocm.timeline.ids import Numbers
-from perfetto_rocm.timeline.protos import (
+from perfetto_rocm.protos import (
     CounterDescriptor,
     ProcessDescriptor,
     ThreadDescriptor,
@@ -13,9 +11,10 @@ from perfetto_rocm.timeline.protos import (
     TracePacket,
     TrackDescriptor,
 )
+from perfetto_rocm.signatures import METADATA_PREFIX
+from perfetto_rocm.timeline.counter_tracks import BYTES
+from perfetto_rocm.timeline.ids import Numbers
 from perfetto_rocm.timeline.tracks import Track
-
-METADATA_PREFIX = "perfetto_rocm."
 
 
 def describe_process(

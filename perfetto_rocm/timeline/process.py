@@ -1,7 +1,7 @@
 """Lay out one capture, and cut it into chunks that can be encoded in any order or at once."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -12,6 +12,7 @@ from perfetto_rocm.config import Config
 from perfetto_rocm.model.capture import Capture
 from perfetto_rocm.model.catalogue import Process
 from perfetto_rocm.model.columns import ABSENT, Ints, time_order
+from perfetto_rocm.model.kernel_counters import KernelTotals, kernel_totals
 from perfetto_rocm.model.notes import Note
 from perfetto_rocm.timeline import packets
 from perfetto_rocm.timeline.annotations import SliceMaker
@@ -21,10 +22,10 @@ from perfetto_rocm.timeline.folding import arrange
 from perfetto_rocm.timeline.gpu_tracks import GpuTracks
 from perfetto_rocm.timeline.host_tracks import allocation_tracks, call_tracks
 from perfetto_rocm.timeline.ids import InputIds
-from perfetto_rocm.timeline.kernel_counters import KernelTotals, kernel_totals
+from perfetto_rocm.timeline.projection import project_ranges
 from perfetto_rocm.timeline.slices import Lookup, Slices
 from perfetto_rocm.timeline.stream import Encode
-from perfetto_rocm.timeline.tracks import Track, place_on_lanes
+from perfetto_rocm.timeline.tracks import Track, place_on_lanes, put_beside
 
 CHUNK_EVENTS = 1 << 16
 DEEPEST_NESTING = 500  # Past 512 the trace processor silently gets durations wrong.
@@ -37,16 +38,27 @@ class Chunk(NamedTuple):
 
 
 class ProcessTimeline:
-    def __init__(self, capture: Capture, config: Config, ids: InputIds) -> None:
+    def __init__(
+        self,
+        capture: Capture,
+        config: Config,
+        ids: InputIds,
+        label: str,
+        regressed: Collection[str],
+    ) -> None:
         self._capture, self._config, self._ids = capture, config, ids
+        self._source_notes = capture.notes.to_record()  # Before those that are made anew each time.
         self._pid, self._sequence = ids.next_pid(), ids.sequences.one()
-        self._root = Track(_process_name(capture.process, self._pid))
-        self._maker = SliceMaker(capture, plan_flows(capture, ids.flows))
+        self._root = Track(f"{label}: " * bool(label) + _process_name(capture.process, self._pid))
+        self._maker = SliceMaker(capture, plan_flows(capture, ids.flows), regressed)
         self._gpu = GpuTracks(capture, config.group_by)
         self._counters = CounterTracks(capture, ids.tracks)
         # Calls go first: a flow whose two ends have one time needs its start earlier in the file.
         totals = kernel_totals(capture)
         self._passes = [self._lay_out_calls(), self._lay_out_gpu(totals), self._lay_out_memory()]
+        if "gpu_ranges" in config.events:
+            self._passes.append(self._lay_out_projections())
+        capture.notes.add(Note.SERIALISED, np.diff(totals.bounds) > 0)
         self._counters.add_bytes_in_flight()
         self._counters.add_live_bytes()
         self._counters.add_samples()
@@ -114,6 +126,24 @@ class ProcessTimeline:
             self._maker.copies(Lookup(uuids, lanes[len(kernels) :])),
         ], order
 
+    def _lay_out_projections(self) -> tuple[Sequence[Slices], Ints]:
+        gpu, any_thread = self._gpu, self._config.scope.range_threads == "process"
+        found = project_ranges(self._capture, [gpu.of_kernels, gpu.of_copies], any_thread)
+        # The name begins alike, as the UI sorts the tracks under a process by name.
+        beside = {row.track: Track(f"{row.track.name} ranges") for row in gpu.rows}
+        order = np.arange(len(found), dtype=np.int32)
+        uuids, lanes = place_on_lanes(
+            list(beside.values()),
+            found.track,
+            found.start,
+            found.end,
+            order,
+            DEEPEST_NESTING,
+            self._ids.tracks,
+        )
+        put_beside(self._root, beside)
+        return [self._maker.projections(found, Lookup(uuids, lanes))], order
+
     def _lay_out_memory(self) -> tuple[Sequence[Slices], Ints]:
         allocations = self._capture.allocations
         tracks, track_of_event = allocation_tracks(allocations)
@@ -128,10 +158,11 @@ class ProcessTimeline:
         gpus = [agent for _, agent in sorted(self._gpu.gpus.items())]
         products = dict.fromkeys(agent.product or agent.arch for agent in gpus)
         labels = [label for label in (*products, self._capture.process.host) if label]
-        record = {f"process.{self._pid}": _process_record(self._capture)}
+        record = _process_record(self._capture)
+        record |= {"series": self._counters.sampled, "notes": self._source_notes}
         return packets.describe_process(
             self._root, self._pid, [" · ".join(labels)], self._ids.tracks, self._sequence
-        ) + packets.metadata(record, self._sequence)
+        ) + packets.metadata({f"process.{self._pid}": record}, self._sequence)
 
 
 def _cuts(count: int) -> Iterator[slice]:
@@ -143,6 +174,8 @@ def _process_name(process: Process, pid: int) -> str:
     name = " ".join([os.path.basename(program), *arguments])
     if len(name) > LONGEST_PROCESS_NAME:
         name = name[: LONGEST_PROCESS_NAME - 1] + "…"
+    if process.rank != ABSENT:
+        name = f"rank {process.rank}: {name}"
     return name if process.pid in (pid, ABSENT) else f"{name} (pid {process.pid})"
 
 

@@ -25,6 +25,16 @@ def shown(number: int) -> str:
     return "?" if number == ABSENT else str(number)
 
 
+def put_beside(parent: Track, companions: dict[Track, Track]) -> None:
+    """Put each companion that has events after its track, wherever that is under `parent`."""
+    children, parent.children = parent.children, []
+    for child in children:
+        put_beside(child, companions)
+        parent.children.append(child)
+        if child in companions and companions[child].uuids:
+            parent.children.append(companions[child])
+
+
 def place_on_lanes(
     tracks: list[Track],
     track_of_event: Ints,

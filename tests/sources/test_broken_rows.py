@@ -90,7 +90,7 @@ def test_values_and_arguments_of_no_event(run, converted):
     run.kernel("k", (1, 2), counters=[("A", None), ("B", 1)])
     run.add("arg", event_id=999, name="a", value="1")
     run.add("pmc_event", event_id=None, pmc_id=1, value=1)
-    assert converted(run).counts == {"orphans": 2, "no_value": 1}
+    assert converted(run).counts == {"orphans": 2, "no_value": 1, "serialised": 1}
 
 
 def test_samples_of_one_event_at_different_times(run, converted):

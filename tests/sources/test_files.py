@@ -41,20 +41,19 @@ def damage_kernel_table(path):
         (lambda path: path.write_bytes(b"SQLite format 3\0" + b"\xee" * 5000), "is damaged"),
         (damage_kernel_table, r"is damaged: page \d+ is not a table page"),
         (lambda path: (path.unlink(), os.mkfifo(path)), "not a regular file"),
-        (lambda path: (path.unlink(), path.mkdir()), "holds no rocpd database"),
+        (lambda path: (path.unlink(), path.mkdir()), "holds no capture"),
         (replace_with("CREATE TABLE bookmarks (url)"), "none of rocpd's event tables"),
-        (replace_with("CREATE TABLE rocpd_api (a); CREATE TABLE rocpd_op (a)"), "legacy rpd"),
         (
-            lambda path: execute(
-                path, f"UPDATE rocpd_metadata{SUFFIX} SET value = '9.1' WHERE id = 1"
+            replace_with(
+                ";".join(f"CREATE TABLE rocpd_{it} (a)" for it in ("api", "op", "string"))
             ),
-            r"schema 9\.1, and this version reads 3\.x",
+            "an rpd file whose rocpd_api lacks",
         ),
         (
             lambda path: execute(
                 path, f"ALTER TABLE rocpd_region{SUFFIX} RENAME start TO start_id"
             ),
-            "unknown rocpd schema: rocpd_region lacks start",
+            r"unknown rocpd schema \(3\): rocpd_region lacks start",
         ),
     ],
 )

@@ -44,6 +44,9 @@ class DecodedTrace:
         events = [event for packet in trace.packet for event in self._tokenize(packet)]
         for packet, interned in sorted(events, key=lambda event: event[0].timestamp):
             self._apply(packet.timestamp, packet.track_event, interned)
+        # These are derived, so tests of the recorded events need not mind them.
+        self.projections = self.of("rocm_gpu_range")
+        self.slices = [each for each in self.slices if each.category != "rocm_gpu_range"]
         assert not any(self._stacks.values()), "a slice was left open"
         assert not self._open_flows, "a flow leads nowhere"
 
@@ -56,6 +59,11 @@ class DecodedTrace:
 
     def names_on(self, track):
         return [each.name for each in self.slices if each.track == track]
+
+    @property
+    def counts(self):
+        counted = (item for item in self.metadata.items() if item[0].startswith("count."))
+        return {key.removeprefix("count."): value for key, value in counted}
 
     @property
     def processes(self):

@@ -15,11 +15,11 @@ PROBLEMS = "SELECT name FROM stats WHERE severity != 'info' AND value > 0"
 needs_trace_processor = pytest.mark.skipif(not COMMAND, reason="PERFETTO_ROCM_TP_QUERY is not set")
 
 
-def query(trace, *statements):
+def query(trace, *statements, is_ours=True):
     """Return each statement's rows as tuples, having checked that the trace loads cleanly."""
     printed = subprocess.check_output([COMMAND, "--json", trace, PROBLEMS, *statements], text=True)
     problems, *results = map(json.loads, printed.splitlines())
-    assert problems == []
+    assert problems == [] or not is_ours
     return [[tuple(row.values()) for row in rows] for rows in results]
 
 

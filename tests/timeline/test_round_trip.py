@@ -109,7 +109,8 @@ def test_by_the_trace_processor(group_by, name, tmp_path, monkeypatch):
 
     found_slices, found_flows, version = query(
         tmp_path / name,
-        f"""SELECT category, s.name, ts, ts + dur, tid, {arg("stream_id")} FROM slice s
+        f"""SELECT category, s.name, ts, ts + dur, tid, {arg("stream_id")}
+        FROM (SELECT * FROM slice WHERE category != 'rocm_gpu_range') s
         LEFT JOIN thread_track t ON t.id = s.track_id LEFT JOIN thread USING (utid)""",
         f"""SELECT {arg("corr_id", "o")}, o.ts AS a, o.ts + o.dur AS b, i.ts AS c, i.ts + i.dur AS d
         FROM flow JOIN slice o ON o.id = slice_out JOIN slice i ON i.id = slice_in""",

@@ -148,10 +148,12 @@ def test_the_trace_holds_its_version_and_catalogue(run, converted):
         "command": "./app",
         "host": "node1",
         "machine_id": "machine-node1",
+        "rank": -1,
     }
     assert record["threads"] == [{"tid": 7, "name": "loader"}]
     assert record["streams"] == {"0": "Default Stream"}
     assert record["agents"][2] == {
+        "properties": "",
         "kind": "GPU",
         "number": 2,
         "type_index": 1,

@@ -1,4 +1,4 @@
-"""rocpd databases of schema 3, as rocprofv3 and rocprofiler-systems write them."""
+"""rocpd databases of schemas 3 and 4, as rocprofv3 and rocprofiler-systems write them."""
 
 import os
 from collections.abc import Generator
@@ -11,7 +11,7 @@ from perfetto_rocm.model.notes import Note, Notes
 from perfetto_rocm.signatures import SQLITE_MAGIC
 from perfetto_rocm.sources.rocpd.catalogue import CatalogueReader
 from perfetto_rocm.sources.rocpd.reader import RunReader
-from perfetto_rocm.sources.rocpd.schema import Run, find_runs, unread_tables
+from perfetto_rocm.sources.rocpd.schema import Run, find_runs, note_novelties, unread_tables
 from perfetto_rocm.sources.sqlite.opening import open_database
 
 
@@ -21,8 +21,15 @@ def recognises(head: bytes) -> bool:
 
 def probe(path: str) -> Probe:
     with open_database(path) as database:
-        processes = _processes(find_runs(database, path))
-    return Probe(path, os.path.getsize(path), processes, partial(_read, path, processes))
+        runs = find_runs(database, path)
+        by_run = [(run, _processes([run])) for run in runs]
+        marks = tuple(mark for run, own in by_run for mark in [run.mark()] * len(own))
+    processes, schemas = (
+        [it for _, own in by_run for it in own],
+        frozenset(it.schema for it in runs),
+    )
+    read = partial(_read, path, processes)
+    return Probe(path, os.path.getsize(path), processes, read, schemas=schemas, marks=marks)
 
 
 def _processes(runs: list[Run]) -> list[Process]:
@@ -40,6 +47,7 @@ def _read(path: str, probed: list[Process], advance: Advance) -> Generator[Captu
             notes.add(Note.UNREAD_ROWS, rows, table)
         strays: list[Capture] = []
         for run in runs:
+            note_novelties(run, notes)
             captures, of_no_process = RunReader(run, notes, advance).read()
             strays += of_no_process
             while captures:

@@ -1,15 +1,13 @@
 """Make host calls of regions: one spelling of categories, and ranges named by their text."""
 
-from collections.abc import Callable
-
 import numpy as np
 
 from perfetto_rocm._native.joins import factorize, find_rows, gather
 from perfetto_rocm._native.strings import StringPool
-from perfetto_rocm.model.columns import ABSENT, Ints, Mask, as_ints, distinct
+from perfetto_rocm.model.columns import ABSENT, Columns, Mask, as_ints
 from perfetto_rocm.model.events import MARKER_CATEGORY, CallKind
+from perfetto_rocm.model.texts import map_text
 from perfetto_rocm.sources.rocpd.event_table import EventTable
-from perfetto_rocm.sources.rocpd.tables import Columns
 
 # By the start of the SDK's name for a tracing kind. rocprofiler-systems writes ours already.
 CATEGORIES = {
@@ -65,13 +63,6 @@ def classify(calls: Columns, events: EventTable, strings: StringPool) -> None:
     )
     messages = events.messages(event[markers])
     calls["name"][markers] = np.where(messages == ABSENT, functions, messages)
-
-
-def map_text(ids: Ints, strings: StringPool, convert: Callable[[str], int]) -> Ints:
-    """Convert a column of few distinct strings, once for each."""
-    codes, used = distinct(ids)
-    converted = [ABSENT if id == ABSENT else convert(strings[id]) for (id,) in used]
-    return gather(np.array(converted, np.int32), codes)
 
 
 def repeats(calls: Columns, categories: list[int], events: Columns) -> Mask:

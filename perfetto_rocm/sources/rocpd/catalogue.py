@@ -4,14 +4,30 @@ The process's environment is never selected: it holds the user's tokens.
 """
 
 from collections.abc import Container, Iterator
+from contextlib import suppress
 from typing import Any
 
-from perfetto_rocm.model.catalogue import Agent, Metric, Process, Symbol, Thread
+from perfetto_rocm.model.catalogue import Agent, Metric, Process, Symbol, Thread, properties_in
 from perfetto_rocm.model.columns import ABSENT
 from perfetto_rocm.model.kernel_names import full_name
 from perfetto_rocm.model.notes import Note, Notes
+from perfetto_rocm.sources.rocpd import layout
 from perfetto_rocm.sources.rocpd.schema import Run
 from perfetto_rocm.sources.sqlite.database import Value, as_text
+
+
+def placeholders_in(extdata: str) -> list[str]:
+    names = _parsed(extdata).get(layout.PLACEHOLDERS)
+    return list(map(str, names)) if isinstance(names, list) else []
+
+
+def _parsed(extdata: str) -> dict[str, Any]:
+    import json
+
+    with suppress(ValueError, RecursionError):
+        if isinstance(found := json.loads(extdata), dict):
+            return found
+    return {}
 
 
 class CatalogueReader:
@@ -31,21 +47,46 @@ class CatalogueReader:
             id: Process(pid, command, *hosts.get(node, ("", "")))
             for (id, pid, command), node in rows
         }
+        for id, ours in self._our_extdata("info_process").items():
+            pid = ABSENT if layout.PLACEHOLDERS in ours else found[id].pid
+            rank = ours.get("rank")
+            found[id] = found[id]._replace(pid=pid, rank=rank if isinstance(rank, int) else ABSENT)
         return found or {ABSENT: Process()}
 
+    def restore_notes(self) -> None:
+        """Those of the source from which we wrote this run."""
+        for ours in self._our_extdata("info_process").values():
+            with suppress(AttributeError, TypeError, ValueError):
+                self._notes.add_record(ours.get("notes", {}))
+
+    def _our_extdata(self, table: str) -> dict[int, dict[str, Any]]:
+        is_ours = self._run.tag(layout.OUR_TAG)
+        return (
+            {id: _parsed(text) for id, text in self._rows(table, "", "extdata")} if is_ours else {}
+        )
+
     def threads(self) -> dict[int, Thread]:
-        return {id: Thread(tid, name) for id, tid, name in self._rows("info_thread", "tid", "name")}
+        made_up, rows = self._made_up("info_thread"), self._rows("info_thread", "tid", "name")
+        return {id: Thread(tid, name) for id, tid, name in rows if id not in made_up}
+
+    def _made_up(self, table: str) -> set[int]:
+        return {id for id, ours in self._our_extdata(table).items() if ours}
 
     def agents(self) -> dict[int, Agent]:
         rows = self._rows(
-            "info_agent", "logical_index absolute_index type_index", "type name product_name"
+            "info_agent",
+            "logical_index absolute_index type_index",
+            "type name product_name extdata",
         )
-        return {
-            id: Agent(
-                kind.upper(), absolute if logical == ABSENT else logical, index, arch, product
-            )
-            for id, logical, absolute, index, kind, arch, product in rows
-        }
+        # In a run that we wrote, the process lists the agents that are no placeholders.
+        ours = next(iter(self._our_extdata("info_process").values()), {}).get("agents")
+        agents = {}
+        for id, logical, absolute, index, kind, arch, product, extdata in rows:
+            facts = ours.get(str(id)) if isinstance(ours, dict) else properties_in(_parsed(extdata))
+            if isinstance(facts, str):
+                number = absolute if logical == ABSENT else logical
+                agents[id] = Agent(kind.upper(), number, index, arch, product, facts)
+        return agents
 
     def names(self, table: str) -> dict[int, str]:
         return dict(self._rows(table, "", "name"))
@@ -53,8 +94,14 @@ class CatalogueReader:
     def symbols(self, used: set[int]) -> dict[int, Symbol]:
         """Only those in `used`: a framework loads far more kernels than it launches."""
         numbers, texts = "sgpr_count arch_vgpr_count accum_vgpr_count", "kernel_name display_name"
+        made_up = self._made_up("info_kernel_symbol")
         return {
-            id: Symbol(id, mangled or display, full_name(mangled or display, display), *registers)
+            id: Symbol(
+                ABSENT if id in made_up else id,
+                mangled or display,
+                full_name(mangled or display, display),
+                *registers,
+            )
             for id, *registers, mangled, display in self._rows(
                 "info_kernel_symbol", numbers, texts, used
             )
@@ -62,7 +109,8 @@ class CatalogueReader:
         }
 
     def metrics(self, used: set[int], agent_ids: list[int]) -> dict[int, Metric]:
-        agent_rows = {id: row for row, id in enumerate(agent_ids)} | {ABSENT: ABSENT}
+        agent_rows = {id: row for row, id in enumerate(agent_ids)}
+        agent_rows[ABSENT] = ABSENT
         metrics = {}
         for id, agent, name, unit, about in self._rows(
             "info_pmc", "agent_id", "name units description", used

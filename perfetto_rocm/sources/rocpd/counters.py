@@ -5,10 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from perfetto_rocm._native.joins import find_rows, gather, group_rows
-from perfetto_rocm.model.columns import ABSENT, Ints
+from perfetto_rocm.model.columns import ABSENT, Columns, Ints, keep_rows
 from perfetto_rocm.model.events import KernelCounters
 from perfetto_rocm.model.notes import Note, Notes
-from perfetto_rocm.sources.rocpd.tables import Columns, keep_rows
 
 PLACE = ("start", "process_id", "thread_id")
 
@@ -61,6 +60,7 @@ def place_values(
         for name in PLACE:
             placed[name][missing] = gather(table[name], rows)
     placed["label"] = gather(samples["label"], values["sample"])
+    placed["range_end"] = gather(samples["range_end"], values["sample"]).clip(0)
     placed.update(metric=values["metric"], value=values["value"])
     notes.add(Note.ORPHANS, placed["start"] < 0, "pmc_event")
     keep_rows(placed, placed["start"] >= 0)

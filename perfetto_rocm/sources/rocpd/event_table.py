@@ -4,10 +4,10 @@ import numpy as np
 
 from perfetto_rocm._native.joins import find_rows, gather, group_rows
 from perfetto_rocm._native.strings import StringPool
-from perfetto_rocm.model.columns import ABSENT, Ints, Mask
+from perfetto_rocm.model.columns import ABSENT, Columns, Ints, Mask, keep_rows
 from perfetto_rocm.model.events import Arguments
 from perfetto_rocm.model.notes import Note
-from perfetto_rocm.sources.rocpd.tables import Columns, Tables, keep_rows
+from perfetto_rocm.sources.rocpd.tables import Tables
 
 UNKNOWN_CATEGORY = "unknown"
 
@@ -34,7 +34,7 @@ class EventTable:
 
     def categories(self, rows: Ints) -> Ints:
         references = gather(self._columns["category_id"], rows)
-        return self._tables.text(references, "event.category_id", UNKNOWN_CATEGORY)
+        return self._tables.text(references, "event.category_id", UNKNOWN_CATEGORY, "info_category")
 
     def claim_arguments(self, rows: Ints) -> tuple[Ints, Ints]:
         """Return where each event's arguments begin and end."""

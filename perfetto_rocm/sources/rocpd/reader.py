@@ -8,20 +8,22 @@ from typing import TypeVar
 
 import numpy as np
 
-from perfetto_rocm._native.joins import gather, group_rows
+from perfetto_rocm._native.joins import find_rows, gather, group_rows
 from perfetto_rocm.model import events as model
 from perfetto_rocm.model.capture import Advance, Capture
-from perfetto_rocm.model.catalogue import Catalogue, Metric, Process, Symbol
-from perfetto_rocm.model.columns import ABSENT, Ints, distinct, time_order
+from perfetto_rocm.model.catalogue import Catalogue, Metric, Process, Symbol, unknown_symbol
+from perfetto_rocm.model.columns import ABSENT, Columns, Ints, distinct, keep_rows, time_order
 from perfetto_rocm.model.notes import Note, Notes
+from perfetto_rocm.model.texts import map_text
 from perfetto_rocm.sources.launches import find_launches
 from perfetto_rocm.sources.narrowing import narrow_catalogue
-from perfetto_rocm.sources.rocpd.calls import classify, map_text, repeats
-from perfetto_rocm.sources.rocpd.catalogue import CatalogueReader
+from perfetto_rocm.sources.rocpd import layout
+from perfetto_rocm.sources.rocpd.calls import classify, repeats
+from perfetto_rocm.sources.rocpd.catalogue import CatalogueReader, placeholders_in
 from perfetto_rocm.sources.rocpd.counters import place_values, split_samples
 from perfetto_rocm.sources.rocpd.event_table import EventTable
 from perfetto_rocm.sources.rocpd.schema import Run
-from perfetto_rocm.sources.rocpd.tables import Columns, Tables, keep_rows
+from perfetto_rocm.sources.rocpd.tables import Tables
 
 Entry = TypeVar("Entry")
 Work = TypeVar("Work", bound=model.GpuWork)
@@ -57,11 +59,16 @@ TIMED = {
     },
     "memory_allocate": {**PLACED, "agent_id": "agent", "address": "address", "size": "size"},
 }
+KEPT_ASIDE = {
+    "kernel_dispatch": "launch_time resumes iteration",
+    "memory_copy": "launch_time resumes",
+    "sample": "range_end",
+}
 
 
 class RunReader:
     def __init__(self, run: Run, notes: Notes, advance: Advance) -> None:
-        self._notes = notes
+        self._notes, self._is_ours = notes, bool(run.tag(layout.OUR_TAG))
         self._catalogue = CatalogueReader(run, notes)
         self._processes = self._catalogue.processes()
         self._threads = self._catalogue.threads()
@@ -115,12 +122,17 @@ class RunReader:
             for capture in captures:
                 narrow_catalogue(capture)
         captures[0].notes = self._notes
+        self._catalogue.restore_notes()
         stray = captures.pop()
         return captures, [stray] if stray.event_count else []
 
     def _timed(self, table: str, text: str = "") -> Columns:
         names = COMMON | TIMED[table]
-        raw = self._tables.read(table, " ".join([*names, "event_id"]), text)
+        raw = self._tables.read(
+            table, " ".join([*names, "event_id"]), text + " extdata" * self._is_ours
+        )
+        if self._is_ours:
+            self._restore(table, raw)
         columns = {names.get(name, name): column for name, column in raw.items()}
         del raw
         columns["event"] = self._events.rows_of(columns.pop("event_id"), table)
@@ -135,11 +147,25 @@ class RunReader:
                 self._tables.resolve([0, *listed], columns[name], where)
         return self._keep_placeable(columns, table)
 
+    def _restore(self, table: str, raw: Columns) -> None:
+        """Undo the placeholders that our own writer flagged, and add what it kept aside."""
+        codes, texts = distinct(raw.pop("extdata"))
+        flagged = [placeholders_in(self._strings[max(id, 0)]) for (id,) in texts]
+        for name in raw.keys() & {name for names in flagged for name in names}:
+            raw[name] = np.where(np.array([name in it for it in flagged])[codes], ABSENT, raw[name])
+        if names := KEPT_ASIDE.get(table):
+            aside = self._tables.read(layout.OUR_TABLE, f"event_id {names}")
+            rows = find_rows(aside.pop("event_id"), raw["event_id"])
+            for name, column in aside.items():
+                raw[name] = gather(column, rows).clip(ABSENT if name == "launch_time" else 0)
+
     def _keep_placeable(self, columns: Columns, table: str) -> Columns:
         for edge in ("start", "end"):
             columns[edge] = columns[edge].astype(np.int64, copy=False)
         self._notes.add(Note.NO_START, columns["start"] < 0, table)
         keep_rows(columns, columns["start"] >= 0)
+        if self._is_ours:  # The notes of its source have counted these.
+            return columns
         no_end = columns["end"] == ABSENT
         self._notes.add(Note.NO_END, no_end, table)
         self._notes.add(Note.END_BEFORE_START, (columns["end"] < columns["start"]) & ~no_end, table)
@@ -159,15 +185,23 @@ class RunReader:
 
     def _samples(self) -> Columns:
         tracks = self._tables.read("track", "id pid tid name_id")
-        raw = self._tables.read("sample", "id track_id timestamp event_id")
+        raw = self._tables.read(
+            "sample", "id track_id timestamp name_id event_id", "extdata" * self._is_ours
+        )
         track = self._tables.resolve(tracks["id"], raw["track_id"], "sample.track_id")
         names = self._tables.text(tracks["name_id"], "track.name_id", UNKNOWN_NAME)
+        own_names = self._tables.text(raw["name_id"], "sample.name_id", UNKNOWN_NAME)
+        raw["name_id"] = np.where(raw["name_id"] == ABSENT, gather(names, track), own_names)
+        raw["tid"] = gather(tracks["tid"], track)
+        if self._is_ours:
+            self._restore("sample", raw)
         return {
             "id": raw["id"],
             "start": raw["timestamp"],
             "process_id": gather(tracks["pid"], track),
-            "thread_id": gather(tracks["tid"], track),
-            "name": gather(names, track),
+            "thread_id": raw["tid"],
+            "name": raw["name_id"],
+            "range_end": raw.get("range_end", np.zeros(len(track), np.int32)),
             "event": self._events.rows_of(raw["event_id"], "sample"),
         }
 
@@ -206,7 +240,7 @@ class RunReader:
             kernels["symbol"],
             "kernel_dispatch.kernel_id",
             self._catalogue.symbols,
-            lambda id: Symbol(id, f"(unknown kernel {id})", f"(unknown kernel {id})"),
+            unknown_symbol,
         )
         return symbols
 
@@ -265,6 +299,8 @@ class RunReader:
 
         def launched(table: type[Work], columns: Columns) -> Work:
             launch, launch_time = find_launches(calls, columns["corr_id"], self._strings)
+            if (lone := columns.pop("launch_time", None)) is not None:
+                launch_time = np.where(launch == ABSENT, lone, launch_time)
             return table(**columns, launch=launch, launch_time=launch_time)
 
         return Capture(
@@ -275,7 +311,7 @@ class RunReader:
             launched(model.Kernels, kernels),
             launched(model.Copies, copies),
             model.Allocations(**allocations),
-            model.Samples(time=samples.pop("start"), **samples),
+            model.Samples(time=samples.pop("start"), end=samples.pop("range_end"), **samples),
             arguments,
             kernel_counters,
             Notes(),

@@ -9,9 +9,11 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from perfetto_rocm.errors import InputError, OtherFormat
+from perfetto_rocm.model.notes import Note, Notes
+from perfetto_rocm.sources.rocpd import layout
 from perfetto_rocm.sources.sqlite.database import Database, Filter, Value, as_text
 
-NEWEST_SCHEMA = 3
+NEWEST_SCHEMA = 4
 PREFIX = "rocpd_"
 
 # What a table must have to be read. Any other column may be missing, and is then absent.
@@ -27,6 +29,8 @@ REQUIRED = {
     "info_pmc": "id name",
     "info_code_object": "",
     "info_kernel_symbol": "id kernel_name",
+    "info_category": "id name",
+    "timestamp": "id value",
     "track": "id",
     "event": "id stack_id",
     "arg": "event_id name value",
@@ -48,6 +52,32 @@ class Run(NamedTuple):
     tables: dict[str, str]  # By their name without prefix and suffix.
     guid: Filter | None = None  # Set where several runs share the tables.
 
+    @property
+    def schema(self) -> int:
+        return 4 if "timestamp" in self.tables else 3
+
+    def tag(self, name: str) -> str:
+        return next(
+            (as_text(it) for tag, it in self.rows("metadata", "tag value") if as_text(tag) == name),
+            "",
+        )
+
+    def first_guid(self) -> str:
+        rows = (
+            row for table in ("event", *EVENT_TABLES, "string") for row in self.rows(table, "guid")
+        )
+        return as_text(self.guid[1] if self.guid else next(rows, (None,))[0])
+
+    def mark(self) -> str:
+        """As in Probe. A run that we wrote may be any."""
+        if self.tag(layout.OUR_TAG):
+            return ""
+        times = (
+            row for table in ("timestamp", *EVENT_TABLES) for row in self.rows(table, "value start")
+        )
+        former = self.tag(layout.FORMER_GUID_TAG)
+        return f"{former or self.first_guid()} {next(times, '')}"
+
     def only(self, table: str) -> Filter | None:
         return self.guid if "guid" in self.database.columns(self.tables[table]) else None
 
@@ -62,16 +92,12 @@ def find_runs(database: Database, path: str) -> list[Run]:
     runs = []
     for suffix in _suffixes(database):
         names = {table: PREFIX + table + suffix for table in REQUIRED}
+        names[layout.OUR_TABLE] = layout.OUR_TABLE + suffix
         run = Run(database, suffix, {t: name for t, name in names.items() if name in relations})
         _check_readable(run, path)
         runs += _split_by_guid(run)
     if runs:
         return runs
-    if {"rocpd_api", "rocpd_op"} <= relations:
-        raise OtherFormat(
-            f"{path} is a legacy rpd database, which this version does not read. "
-            "Profile with `rocprofv3 --output-format rocpd`."
-        )
     raise OtherFormat(
         f"{path} is an SQLite database, but has none of rocpd's event tables. "
         "Name the .db file that rocprofv3 or rocprofiler-systems wrote."
@@ -105,21 +131,28 @@ def _suffixes(database: Database) -> list[str]:
     return [suffix for suffix, stored in is_stored.items() if stored] or list(is_stored)
 
 
+def note_novelties(run: Run, notes: Notes) -> None:
+    major = re.match(r"\d{1,9}", version := run.tag("schema_version"))
+    notes.add(Note.NEWER_SCHEMA, bool(major and int(major[0]) > NEWEST_SCHEMA), f"{version[:20]}:")
+    for table in (it for it in run.tables if it in layout.SCHEMA_4):
+        texts = (layout.SCHEMA_3.get(table, ""), layout.SCHEMA_4[table], "id guid sample_id")
+        known = {name for name, *_ in layout.COLUMN.findall(" ".join(texts))}
+        for column in run.database.columns(run.tables[table]):
+            notes.add(Note.UNREAD_COLUMNS, column not in known, f"{table}.{column}")
+
+
 def _check_readable(run: Run, path: str) -> None:
-    recorded = {as_text(tag): as_text(value) for tag, value in run.rows("metadata", "tag value")}
-    version = recorded.get("schema_version", "")
-    major = re.match(r"\d{1,9}", version)
-    if major and int(major[0]) > NEWEST_SCHEMA:
-        raise InputError(
-            f"{path} has rocpd schema {version[:20]}, and this version reads {NEWEST_SCHEMA}.x. "
-            "Upgrade perfetto-rocm, or use the `rocpd convert` of the ROCm that wrote it."
-        )
+    if run.tag(layout.OUR_TAG) not in ("", str(layout.OUR_FORMAT)):
+        raise InputError(f"{path} was written by a later perfetto-rocm. Upgrade to read it.")
     for table, name in run.tables.items():
-        present = run.database.columns(name)
-        if missing := [column for column in REQUIRED[table].split() if column not in present]:
+        present = set(run.database.columns(name))
+        if run.schema == 4:
+            present |= {time for time in layout.TIMES if f"{time}_id" in present}
+        if missing := [it for it in REQUIRED.get(table, "").split() if it not in present]:
             raise InputError(
-                f"{path} has an unknown rocpd schema: {PREFIX}{table} lacks "
-                f"{', '.join(missing)}. If a newer ROCm wrote it, upgrade perfetto-rocm."
+                f"{path} has an unknown rocpd schema ({run.tag('schema_version')[:20] or '?'}): "
+                f"{PREFIX}{table} lacks {', '.join(missing)}. If a newer ROCm wrote it, upgrade "
+                "perfetto-rocm."
             )
 
 

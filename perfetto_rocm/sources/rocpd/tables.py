@@ -1,27 +1,28 @@
 """A run's large tables as raw columns, and references between them, the broken ones counted."""
 
-from collections.abc import Iterable
-from typing import Any, TypeAlias
+from collections.abc import Container, Iterable
 
 import numpy as np
-from numpy.typing import NDArray
 
 from perfetto_rocm._native.joins import find_rows, gather
 from perfetto_rocm._native.strings import StringPool
 from perfetto_rocm.model.capture import Advance
-from perfetto_rocm.model.columns import ABSENT, Ints, absent, as_ints
+from perfetto_rocm.model.columns import ABSENT, Columns, Ints, absent, as_ints
 from perfetto_rocm.model.notes import Note, Notes
-from perfetto_rocm.sources.rocpd.schema import Run
+from perfetto_rocm.sources.rocpd import layout
+from perfetto_rocm.sources.rocpd.schema import EVENT_TABLES, Run
 from perfetto_rocm.sources.sqlite.database import Kind
-
-Columns: TypeAlias = dict[str, NDArray[Any]]
 
 
 class Tables:
     def __init__(self, run: Run, notes: Notes, advance: Advance) -> None:
         self.run, self.notes, self._advance = run, notes, advance
         self.strings = StringPool()
-        self._string_table = self.read("string", "id", text="string")
+        self._targets: dict[str, Columns] = {}
+        self._text_tables = {"string": self.read("string", "id", text="string")}
+        if "info_category" in run.tables:
+            names = self.read("info_category", "id", text="name")
+            self._text_tables["info_category"] = {"id": names["id"], "string": names["name"]}
 
     def read(
         self,
@@ -39,16 +40,43 @@ class Tables:
         if relation := self.run.tables.get(table):
             database = self.run.database
             present = {name: kinds[name] for name in kinds if name in database.columns(relation)}
+            moved = self._moved(table, kinds.keys() - present.keys(), database.columns(relation))
+            present |= dict.fromkeys((key for key, _, _ in moved.values()), "integer")
             builders = database.read_columns(
                 relation, present, strings or self.strings, self._advance, self.run.only(table)
             )
             for name, builder in builders.items():
                 self.notes.add(Note.MISTYPED, builder.mistyped, f"{table}.{name}")
                 columns[name] = builder.finish()
+            rows = {
+                key: self.resolve(self._target(target)["id"], columns[key], f"{table}.{key}")
+                for key, target in {(key, target) for key, target, _ in moved.values()}
+            }
+            for name, (key, target, theirs) in moved.items():
+                columns[name] = gather(self._target(target)[theirs], rows[key])
+            columns = {name: column for name, column in columns.items() if name in kinds}
         count = max(map(len, columns.values()), default=0)
         for name in kinds.keys() - columns.keys():
             columns[name] = np.full(count, np.nan) if kinds[name] == "real" else absent(count)
         return columns
+
+    def _moved(
+        self, table: str, missing: Iterable[str], present: Container[str]
+    ) -> dict[str, tuple[str, str, str]]:
+        """For each column that schema 4 keeps elsewhere: our reference, that table, its column."""
+        places = {name: (f"{name}_id", "timestamp", "value") for name in layout.TIMES}
+        places |= {name: ("track_id", "track", name) for name in layout.ON_TRACK}
+        if self.run.schema == 3 or table not in EVENT_TABLES:
+            return {}
+        return {
+            it: places[it] for it in sorted(missing) if it in places and places[it][0] in present
+        }
+
+    def _target(self, table: str) -> Columns:
+        if table not in self._targets:
+            names = "value" if table == "timestamp" else " ".join(layout.ON_TRACK[1:])
+            self._targets[table] = self.read(table, f"id {names}")
+        return self._targets[table]
 
     def resolve(self, ids: Ints | Iterable[int], references: Ints, column: str) -> Ints:
         """Return the row of `ids` that each reference means."""
@@ -56,23 +84,9 @@ class Tables:
         self.notes.add(Note.DANGLING, (rows == ABSENT) & (references != ABSENT), column)
         return rows
 
-    def text(self, references: Ints, column: str, default: str) -> Ints:
-        """Follow references to the string table."""
-        rows = self.resolve(self._string_table["id"], references, column)
-        ids = gather(self._string_table["string"], rows)
+    def text(self, references: Ints, column: str, default: str, table: str = "string") -> Ints:
+        """Follow references to that table of texts, or else to the string table."""
+        texts = self._text_tables.get(table, self._text_tables["string"])
+        ids = gather(texts["string"], self.resolve(texts["id"], references, column))
         ids[ids == ABSENT] = self.strings.intern(default)
         return ids
-
-
-def keep_rows(columns: Columns, rows: NDArray[Any]) -> None:
-    """In place and a column at a time, so that the table is never in memory twice.
-
-    `rows` is a mask, or distinct rows in the order wanted. Usually it changes nothing.
-    """
-    is_mask = rows.dtype == bool
-    as_they_are = rows.all() if is_mask else (rows[1:] > rows[:-1]).all()
-    for name, column in columns.items():
-        if not as_they_are or len(rows) != len(column):
-            columns[name] = (
-                column[rows] if is_mask or column.dtype.kind != "i" else gather(column, rows)
-            )

@@ -42,6 +42,8 @@ class Database:
         self._connection = connection
         self._layout = layout  # None where the page reader must not be used.
         self.rolled_back = rolled_back
+        self.uri = getattr(connection, "uri", "")  # To open it again.
+        self.is_utf8 = connection.execute("PRAGMA encoding").fetchone()[0] == b"UTF-8"
         self._columns: dict[str, dict[str, ColumnInfo]] = {}
         query = "SELECT lower(name), rootpage FROM sqlite_master WHERE type IN ('table', 'view')"
         self._roots: dict[str, int] = {
@@ -72,6 +74,13 @@ class Database:
         # INTEGER PRIMARY KEY DESC is an ordinary column with an index.
         indexes = self._query("SELECT 1 FROM pragma_index_list(?) WHERE origin = 'pk'", relation)
         return None if indexes.fetchall() else key[0]
+
+    def definitions(self) -> list[tuple[str, ...]]:
+        """The type, name, table and SQL of everything in it."""
+        query = (
+            "SELECT type, lower(name), lower(tbl_name), sql FROM sqlite_master WHERE sql NOT NULL"
+        )
+        return [tuple(map(as_text, row)) for row in self._query(query)]
 
     def count(self, relation: str) -> int:
         return int(self._query(f"SELECT count(*) FROM {quoted(relation)}").fetchone()[0])

@@ -33,6 +33,10 @@ def open_database(path: str) -> Iterator[Database]:
         raise InputError(f"{path} cannot be read: {error.strerror}. {COPY_AGAIN}") from None
 
 
+class Connection(sqlite3.Connection):
+    uri: str
+
+
 def _open(path: str, fd: int, stack: ExitStack) -> Database:
     real = os.path.realpath(path)
     header = os.pread(fd, HEADER_BYTES, 0)
@@ -79,10 +83,16 @@ def _open_with_log(path: str, real: str, logs: list[str], stack: ExitStack) -> D
     return Database(_connect(copy, "mode=rw", stack), None, rolled_back="-journal" in logs)
 
 
+def uri_of(path: str) -> str:
+    return "file:" + "".join(f"%{byte:02x}" for byte in os.fsencode(path))
+
+
 def _connect(path: str, options: str, stack: ExitStack) -> sqlite3.Connection:
-    escaped = "".join(f"%{byte:02x}" for byte in os.fsencode(path))
-    uri = f"file:{escaped}?{options}"
-    connection = sqlite3.connect(uri, timeout=LOCK_WAIT_SECONDS, isolation_level=None, uri=True)
+    uri = f"{uri_of(path)}?{options}"
+    connection = sqlite3.connect(
+        uri, timeout=LOCK_WAIT_SECONDS, isolation_level=None, uri=True, factory=Connection
+    )
+    connection.uri = uri
     stack.enter_context(closing(connection))
     connection.text_factory = bytes  # Names need not be valid UTF-8.
     connection.execute("BEGIN")

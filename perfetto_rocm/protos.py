@@ -1,4 +1,4 @@
-"""The perfetto package's message classes, cut down to those that we write.
+"""The perfetto package's message classes, cut down to those that we use.
 
 Its module builds over a thousand classes as it is imported, which takes longer than converting a
 small capture. So setup.py takes these few from it, and protobuf generates their classes here.

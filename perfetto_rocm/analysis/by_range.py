@@ -1,0 +1,96 @@
+"""GPU time for each path of ranges: the sum of the work launched in each occurrence."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from perfetto_rocm._native.joins import factorize
+from perfetto_rocm._native.nesting import add_up, number_paths
+from perfetto_rocm.model.capture import Capture
+from perfetto_rocm.model.columns import ABSENT, Columns, Ints, Mask
+from perfetto_rocm.model.ranges import Moments, RangeForest
+from perfetto_rocm.scope.expressions import escape
+
+DEEPEST = 32  # What is deeper counts under its ancestor, or ranges left open would make huge paths.
+
+
+class RangePath(NamedTuple):
+    text: str  # As --range-include takes it.
+    name: str
+    depth: int
+    kind: str
+    parent: str | None = None
+
+
+OUTSIDE = RangePath("(no range)", "(no range)", 1, "none")
+
+
+class RangeTimes:
+    """A row for each occurrence: its `path`, and the `total`, `own` and `events` of its work."""
+
+    def __init__(self, any_thread: bool) -> None:
+        self._any_thread = any_thread
+        self._parts: list[Columns] = []
+        self.paths: dict[RangePath, int] = {}
+        self.unplaced = 0
+
+    def columns(self) -> Columns:
+        return {key: np.concatenate([it[key] for it in self._parts]) for key in self._parts[0]}
+
+    def add(self, capture: Capture, is_warmup: Mask) -> None:
+        forest, tables = RangeForest(capture.calls), (capture.kernels, capture.copies)
+        durations = np.concatenate([table.end - table.start for table in tables]).astype(np.int64)
+        counts = (durations >= 0) & ~np.append(is_warmup, np.zeros(len(capture.copies), bool))
+        both = zip(*map(forest.launches, tables), strict=True)
+        launches, durations = (
+            Moments(*(np.concatenate(it)[counts] for it in both)),
+            durations[counts],
+        )
+        self.unplaced += int(np.count_nonzero(launches.time == ABSENT))
+        owners = forest.owners(launches, self._any_thread, DEEPEST)
+        self._add_pushed(capture, forest, owners, durations)
+        is_outside = (owners == ABSENT) & ~self._add_started(capture, forest, launches, durations)
+        if is_outside.any():
+            total = durations[is_outside].sum(keepdims=True)
+            self._append(
+                [OUTSIDE], np.zeros(1, np.int32), total, total, is_outside.sum(keepdims=True)
+            )
+
+    def _add_pushed(self, capture: Capture, forest: RangeForest, owners: Ints, times: Ints) -> None:
+        own = np.zeros(len(forest.pushed) + 1, np.int64)
+        np.add.at(own, owners, times)
+        events = np.bincount(owners + 1, minlength=len(own))[1:]
+        numbers = number_paths(forest.parent, forest.pushed.name)
+        rows = np.flatnonzero(forest.depths() <= DEEPEST)
+        codes, firsts = factorize(numbers[rows])
+        paths: dict[int, RangePath] = {}
+        for row in rows[firsts].tolist():
+            name, parent = capture.strings[max(forest.pushed.name[row], 0)], forest.parent[row]
+            above = None if parent == ABSENT else paths[numbers[parent]]
+            text = f"{above.text}/{escape(name)}" if above else escape(name)
+            paths[numbers[row]] = RangePath(
+                text, name, above.depth + 1 if above else 1, "push", above and above.text
+            )
+        totals, events = (add_up(forest.parent, each)[rows] for each in (own[:-1], events))
+        self._append(list(paths.values()), codes, totals, own[rows], events)
+
+    def _add_started(
+        self, capture: Capture, forest: RangeForest, launches: Moments, times: Ints
+    ) -> Mask:
+        """Return which launches are in one."""
+        ranges, order = forest.started, np.argsort(launches.time, kind="stable")
+        first, past = (launches.time[order].searchsorted(it) for it in (ranges.start, ranges.end))
+        sums = np.append(0, np.cumsum(times[order]))
+        codes, firsts = factorize(ranges.name)
+        names = [capture.strings[max(id, 0)] for id in ranges.name[firsts].tolist()]
+        paths = [RangePath(escape(name), name, 1, "start") for name in names]
+        self._append(paths, codes, sums[past] - sums[first], sums[past] - sums[first], past - first)
+        begun = ranges.start.searchsorted(launches.time, "right")
+        inside: Mask = begun > np.sort(ranges.end).searchsorted(launches.time, "right")
+        return inside
+
+    def _append(
+        self, paths: list[RangePath], codes: Ints, total: Ints, own: Ints, events: Ints
+    ) -> None:
+        rows = np.array([self.paths.setdefault(it, len(self.paths)) for it in paths], np.int32)
+        self._parts.append({"path": rows[codes], "total": total, "own": own, "events": events})

@@ -1,0 +1,166 @@
+"""What a gate found, as the data that `diff --format json` prints and every report is made from."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from statistics import fmean
+
+from perfetto_rocm.analysis.checks import Check
+from perfetto_rocm.analysis.gate import HOLD_KERNEL_TIME, LEAST_SHARE, Gate
+from perfetto_rocm.analysis.matching import Kernel
+from perfetto_rocm.analysis.pairing import Pair, Uses, mean_of
+from perfetto_rocm.analysis.profile import LEVELS, MEDIAN, Profile
+from perfetto_rocm.analysis.summary import Json
+from perfetto_rocm.config import RESOURCES
+from perfetto_rocm.model.columns import ABSENT
+
+FORMAT_VERSION = 1
+
+
+def findings(gate: Gate, per_launch: bool, by: str, notices: list[str]) -> Json:
+    runs = [*gate.base, *gate.new]
+    pairing = gate.pairing
+    matched, appeared, vanished = (
+        (pairing.matched, pairing.appeared, pairing.vanished) if pairing else ([], [], [])
+    )
+    checks: dict[int, list[Check]] = {}
+    for check in gate.checks:
+        checks.setdefault(id(check.kernel), []).append(check)
+    kernels = [
+        _names(kernel)
+        | {"matched_by": kernel.matched_by, "base": _side(base), "new": _side(new)}
+        | {"checks": [_check(check) for check in checks[id(kernel)]]}
+        for kernel, base, new, *_ in matched
+    ]
+    is_open = gate.verdict == "inconclusive"
+    return {
+        "format_version": FORMAT_VERSION,
+        "verdict": gate.verdict,
+        "method": "pairs" if gate.paired else "runs" if gate.has_noise else "single_run",
+        "threshold": gate.threshold,
+        "per_launch": per_launch,
+        "by": by,
+        "more_runs": max(check.more_runs or 0 for check in gate.checks) if is_open else None,
+        "base": [run.source for run in gate.base],
+        "new": [run.source for run in gate.new],
+        "problems": gate.problems,
+        "causes": _causes(gate, appeared, by == "range"),
+        "metrics": [_check(check) for check in checks.get(id(None), [])],
+        "kernels": sorted(kernels, key=lambda it: -abs(it["checks"][0]["time_lost_ns"])),
+        "appeared": _lone([(pair.kernel, pair.new) for pair in appeared]),
+        "vanished": _lone([(pair.kernel, pair.base) for pair in vanished]),
+        "resource_changes": list(_resource_changes(matched)),
+        "sync_changes": _sync_changes(gate) if all("syncs" in it.totals for it in runs) else [],
+        "quantile_levels": list(LEVELS),
+        "warnings": list(
+            dict.fromkeys(f"{run.source}: {it}" for run in runs for it in run.warnings)
+        ),
+        "notices": [*notices, *gate.notices],
+    }
+
+
+def _causes(gate: Gate, appeared: list[Pair], is_nested: bool) -> list[Json]:
+    """A total is a cause only for what its parts leave unexplained."""
+    failing = [check for check in gate.checks if check.status == gate.verdict]
+    timed = {id(check.kernel) for check in failing if check.metric == "time"}
+    causes: list[Json] = []
+    totals: list[Json] = []
+    for check in failing:
+        is_total = check.kernel is None and check.metric in (*HOLD_KERNEL_TIME, "launches")
+        (totals if is_total else causes).append(_check(check))
+        if check.metric == "launches" and id(check.kernel) in timed:
+            causes[-1]["time_lost_ns"] = None  # It is counted once.
+    whole = max(fmean(run.totals["kernel_time"] for run in gate.new), 1)
+    for kernel, _, uses, is_ignored, _ in appeared if totals else []:
+        time = mean_of(uses, "total")
+        is_counted = any(each["metric"] == "launches" for each in totals)
+        if (is_counted or time >= LEAST_SHARE * whole) and not is_ignored:
+            check = Check(
+                "appeared", "ns", [0], [time], kernel, status=gate.verdict, time_lost=time
+            )
+            causes.append(_check(check))
+    if is_nested:
+        causes = _innermost(causes)
+    for total in totals:
+        explained = sum(each["time_lost_ns"] or 0 for each in causes)
+        if not causes or total["time_lost_ns"] is None or total["time_lost_ns"] > 2 * explained:
+            causes.append(total)
+    return sorted(causes, key=lambda each: -(each["time_lost_ns"] or 0))
+
+
+def _innermost(causes: list[Json]) -> list[Json]:
+    """A range is a cause only if those within it explain less than half of its loss."""
+    within: Counter[str] = Counter()
+    kept = []
+    for cause in sorted(causes, key=lambda each: -len(each["kernel"] or "")):
+        path, lost = cause["kernel"] or "", cause["time_lost_ns"] or 0
+        if not within[path] or lost > 2 * within[path]:
+            kept.append(cause)
+            for slash in re.finditer("/", path):
+                within[path[: slash.start()]] += lost - within[path]
+    return kept
+
+
+def _check(check: Check) -> Json:
+    (base, new), reach = check.centres, check.noise and check.noise.reach()
+    return {
+        "metric": check.metric,
+        "kernel": check.kernel and check.kernel.title,
+        "direction": check.direction,
+        "counter": check.counter,
+        "status": check.status,
+        "unit": check.unit,
+        "base": base,
+        "new": new,
+        "change": check.change,
+        "relative_change": check.change / base if base else None,
+        "interval": None if reach is None else [check.change - reach, check.change + reach],
+        "limit": None if check.limit is None else float(f"{check.limit:.8g}"),
+        "time_lost_ns": check.time_lost,
+        "more_runs": check.more_runs,
+        "base_runs": check.base,
+        "new_runs": check.new,
+    }
+
+
+def _names(kernel: Kernel) -> Json:
+    return {
+        "name": kernel.title,
+        "full_names": list(dict.fromkeys(name.full for name in kernel.names)),
+        "mangled_names": [name.mangled for name in kernel.names],
+    }
+
+
+def _side(uses: Uses) -> Json:
+    """The mean over its runs."""
+    quantiles = [fmean(each) for each in zip(*(use.quantiles for use in uses if use), strict=True)]
+    return {
+        "launches": mean_of(uses, "launches"),
+        "total_ns": mean_of(uses, "total"),
+        "median_ns": quantiles[MEDIAN],
+        "quantiles_ns": quantiles,
+    }
+
+
+def _lone(kernels: list[tuple[Kernel, Uses]]) -> list[Json]:
+    found = [_names(kernel) | _side(uses) for kernel, uses in kernels]
+    return sorted(found, key=lambda each: -each["total_ns"])
+
+
+def _resource_changes(matched: list[Pair]) -> Iterator[Json]:
+    for kernel, base_uses, new_uses, *_ in matched:
+        for index, resource in enumerate(RESOURCES):
+            base, new = (
+                max(use.resources[index] for use in side if use) for side in (base_uses, new_uses)
+            )
+            if base != new and ABSENT not in (base, new):
+                yield {"kernel": kernel.title, "resource": resource, "base": base, "new": new}
+
+
+def _sync_changes(gate: Gate) -> list[Json]:
+    def calls(name: str, side: Sequence[Profile]) -> float:
+        return fmean(run.syncs.get(name, 0) for run in side)
+
+    names = sorted({name for run in (*gate.base, *gate.new) for name in run.syncs})
+    found = [{"call": it, "base": calls(it, gate.base), "new": calls(it, gate.new)} for it in names]
+    return [each for each in found if each["base"] != each["new"]]

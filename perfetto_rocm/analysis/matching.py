@@ -1,0 +1,131 @@
+"""Which kernels of two sides are the same kernel."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+
+from perfetto_rocm.analysis.profile import LEVELS, KernelUse, Profile
+from perfetto_rocm.analysis.run import KernelName
+from perfetto_rocm.model.kernel_names import full_name
+from perfetto_rocm.scope.patterns import Pattern
+
+# What compilers and generators add to a name, and change from build to build.
+CLONE_SUFFIX = re.compile(r"( \[clone | \()?\.(intern|static|llvm|__uniq|anon|clone)\b.*|\.\d+$")
+GENERATED = [
+    (re.compile(r"^__omp_offloading_[0-9a-f]+_[0-9a-f]+_(.*?)(_l\d+\w*)?$"), r"\1"),
+    (re.compile(r"_+(?=[a-f]*\d)(?=\d*[a-f])[0-9a-f]{8,}(?![0-9A-Za-z])"), ""),  # A hash.
+    (re.compile(r"_0[a-z]{0,2}1[a-z]{0,2}2[0-9cde]*$|_0d1d?e?$"), ""),  # Triton's specialisation.
+    (re.compile(r"^(triton_\w*?|\w*fusion)_\d+$"), r"\1"),  # Inductor's and XLA's numbering.
+    (re.compile(r"(?<=\$_)\d+|(?<='lambda)\d+|(?<=\{lambda#)\d+"), ""),
+]
+MIXTURE_POINTS = np.linspace(0.005, 0.995, 100)
+
+
+@dataclass
+class Kernel:
+    names: list[KernelName]  # Those of the new side first.
+    matched_by: str = "name"
+    alias: str = ""
+
+    @property
+    def title(self) -> str:
+        return f"{self.alias} {self.names[0].shape}".rstrip() if self.alias else self.names[0].short
+
+    def matches(self, pattern: Pattern) -> bool:
+        spellings = [each for name in self.names for each in name.spellings]
+        return pattern.matches(spellings) or bool(self.alias and pattern.matches_one(self.alias))
+
+    def use_in(self, profile: Profile) -> KernelUse | None:
+        uses = [profile.kernels[name] for name in self.names if name in profile.kernels]
+        return _merge(uses) if len(uses) > 1 else uses[0] if uses else None
+
+
+def match_kernels(
+    base: Sequence[Profile],
+    new: Sequence[Profile],
+    aliases: Mapping[str, Sequence[str]],
+    budgeted: Sequence[Pattern],
+) -> list[Kernel]:
+    names = dict.fromkeys(name for profile in (*new, *base) for name in profile.kernels)
+    kernels = [Kernel([name]) for name in names]
+
+    def is_settled(kernel: Kernel) -> bool:
+        sides = (base, new)
+        return all(any(n in run.kernels for run in side for n in kernel.names) for side in sides)
+
+    def join_if_settling(key_of: Callable[[Kernel], Hashable], by: str) -> list[Kernel]:
+        """Kernels of one side alone stay apart, to be listed under their own names."""
+        settling = {key_of(kernel) for kernel in _join(kernels, key_of, by) if is_settled(kernel)}
+        return _join(kernels, lambda it: key_of(it) if key_of(it) in settling else None, by)
+
+    kernels = _join(kernels, lambda kernel: kernel.names[0].mangled, "name")
+    kernels = _join(kernels, lambda kernel: kernel.names[0].full, "name")
+    # A whole family is joined if any of it is left over, as its numbers may all have moved.
+    stems = {stem(kernel.names[0]) for kernel in kernels if not is_settled(kernel)}
+    kernels = join_if_settling(
+        lambda it: key if (key := stem(it.names[0])) in stems else None, "stem"
+    )
+    rules = [(alias, Pattern(text)) for alias, texts in aliases.items() for text in texts]
+    for kernel in kernels if rules else []:
+        kernel.alias = next((alias for alias, pattern in rules if kernel.matches(pattern)), "")
+    kernels = _join(kernels, lambda kernel: kernel.alias or None, "alias")
+    # A new name must not free a kernel from its budget.
+    left = {name: kernel for kernel in kernels if not is_settled(kernel) for name in kernel.names}
+    budget_of = {
+        name: next(filter(kernel.matches, budgeted), None) for name, kernel in left.items()
+    }
+    return join_if_settling(lambda kernel: budget_of.get(kernel.names[0]), "budget")
+
+
+@cache
+def stem(name: KernelName) -> str:
+    text = full_name(CLONE_SUFFIX.sub("", name.mangled), CLONE_SUFFIX.sub("", name.full))
+    for pattern, replacement in GENERATED:
+        text = pattern.sub(replacement, text)
+    return text
+
+
+def _join(kernels: list[Kernel], key_of: Callable[[Kernel], Hashable], by: str) -> list[Kernel]:
+    """Those whose key is None stay as they are."""
+    groups = defaultdict(list)
+    for index, kernel in enumerate(kernels):
+        key = key_of(kernel)
+        groups[index if key is None else (key, kernel.names[0].shape)].append(kernel)
+    return [
+        Kernel([name for each in group for name in each.names], by, group[0].alias)
+        if len(group) > 1
+        else group[0]
+        for group in groups.values()
+    ]
+
+
+def _merge(uses: list[KernelUse]) -> KernelUse:
+    """The quantiles of a mixture are estimated from those of its parts."""
+    values = np.concatenate([np.interp(MIXTURE_POINTS, LEVELS, use.quantiles) for use in uses])
+    order = np.argsort(values)
+    weights = np.cumsum(np.repeat([use.launches for use in uses], len(MIXTURE_POINTS))[order])
+    quantiles = np.rint(np.interp(LEVELS, weights / weights[-1], values[order])).astype(np.int64)
+    quantiles[0] = min(use.quantiles[0] for use in uses)
+    quantiles[-1] = max(use.quantiles[-1] for use in uses)
+    return KernelUse(
+        sum(use.launches for use in uses),
+        sum(use.total for use in uses),
+        quantiles.tolist(),
+        [max(each) for each in zip(*(use.resources for use in uses), strict=True)],
+        sum(use.alone for use in uses),
+        sum(use.hidden for use in uses),
+        sum(use.wait for use in uses),
+        _mean_counters(uses),
+    )
+
+
+def _mean_counters(uses: list[KernelUse]) -> dict[str, float]:
+    return {
+        name: sum(use.counters[name] * use.launches for use in own) / sum(it.launches for it in own)
+        for name in dict.fromkeys(name for use in uses for name in use.counters)
+        for own in [[use for use in uses if name in use.counters]]
+    }

@@ -1,0 +1,141 @@
+"""When a GPU was busy, why it was idle, and what overlapped."""
+
+from collections.abc import Iterator
+from itertools import chain
+from typing import NamedTuple
+
+import numpy as np
+
+from perfetto_rocm._native.joins import gather, group_rows
+from perfetto_rocm.analysis.run import Run, Work
+from perfetto_rocm.model.columns import ABSENT, Ints, Mask, as_ints
+
+IDLE_CAUSES = ("launched_late", "after_sync", "already_queued", "first_launch", "unknown")
+LATE, AFTER_SYNC, QUEUED, FIRST_LAUNCH, UNKNOWN = range(len(IDLE_CAUSES))
+
+
+class Gaps(NamedTuple):
+    start: Ints
+    ended_by: Work
+    cause: Ints  # Of all but its `loading`.
+    loading: Ints  # The part that a kernel's first launch took.
+
+    @property
+    def length(self) -> Ints:
+        return self.ended_by.start - self.start
+
+    def by_cause(self) -> dict[str, int]:
+        rest = self.length - self.loading
+        totals = [int(rest[self.cause == cause].sum()) for cause in range(len(IDLE_CAUSES))]
+        totals[FIRST_LAUNCH] = int(self.loading.sum())
+        return dict(zip(IDLE_CAUSES, totals, strict=True))
+
+
+class Occupancy(NamedTuple):
+    busy: int
+    idle: int
+    kernel_busy: int
+    copy_busy: int
+    collective_busy: int
+    copy_overlap: int  # With kernels that are no collectives.
+    collective_overlap: int
+    overlap: int  # All time saved by doing several things at once.
+
+
+def work_by_device(run: Run) -> Iterator[tuple[int, Work]]:
+    return _split(run.work, run.work.device, len(run.devices))
+
+
+def occupancy(run: Run, work: Work) -> Occupancy:
+    idle = _idle_time(work, run.measuring.warmup)
+    work = work.take(~work.is_warmup) if work.is_warmup.any() else work
+    is_copy, is_collective = work.kernel == ABSENT, run.is_collective(work)
+    is_compute = ~is_copy & ~is_collective
+    busy, kernels, copies, collectives, compute, no_collectives = (
+        _covered(work, rows)
+        for rows in (slice(None), ~is_copy, is_copy, is_collective, is_compute, ~is_collective)
+    )
+    return Occupancy(
+        busy,
+        idle,
+        kernels,
+        copies,
+        collectives,
+        compute + copies - no_collectives,
+        compute + collectives - kernels,
+        int((work.end - work.start).sum()) - busy,
+    )
+
+
+def span(run: Run) -> int:
+    """From the first GPU work to the last, less warm-up, on the host where that is longest."""
+    hosts = {host: row for row, host in enumerate({each.host for each in run.devices})}
+    host_of = gather(as_ints([hosts[each.host] for each in run.devices]), run.work.device)
+    parts = _split(run.work, host_of, len(hosts))
+    if len(run.devices) > len(hosts):  # What one GPU leaves out, another may count as idle.
+        parts = chain(parts, work_by_device(run))
+    warmup = run.measuring.warmup
+    return max((_covered(it, ~it.is_warmup) + _idle_time(it, warmup) for _, it in parts), default=0)
+
+
+def find_gaps(work: Work, warmup: int) -> Gaps:
+    """The work that ends a gap tells its cause."""
+    rows, start = _gaps(work, warmup)
+    after = work.take(rows)
+    is_known = after.launch_time != ABSENT
+    cause = np.select(
+        [~is_known, after.launch_time <= start, after.sync_end >= start],
+        [UNKNOWN, QUEUED, AFTER_SYNC],
+        LATE,
+    )
+    is_loading = is_known & (after.ordinal == 0) & (after.launch_end > start)
+    since_launch = after.start - np.clip(after.launch_time, start, after.start)
+    return Gaps(start, after, cause, np.where(is_loading, since_launch, 0))
+
+
+def own_parts(work: Work, warmup: int, count: int) -> tuple[Ints, Ints]:
+    """For each of `count` kernels: how long it ran alone, and the gaps before its launches."""
+    alone, wait = np.zeros((2, count + 1), np.int64)  # The last is for copies.
+    rows, start = _gaps(work, warmup)
+    np.add.at(wait, work.kernel[rows], work.start[rows] - start)
+    rows = np.flatnonzero(~work.is_warmup)
+    times = np.append(work.start[rows], work.end[rows])
+    order = np.argsort(times, kind="stable")
+    steps = np.where(order < len(rows), 1, -1)
+    # While one thing runs, the sum of the running things' kernels is its kernel.
+    running = np.cumsum(steps * np.tile(work.kernel[rows], 2)[order])[:-1]
+    is_alone = np.cumsum(steps)[:-1] == 1
+    np.add.at(alone, running[is_alone], np.diff(times[order])[is_alone])
+    return alone[:-1], wait[:-1]
+
+
+def _split(work: Work, groups: Ints, count: int) -> Iterator[tuple[int, Work]]:
+    rows, bounds = group_rows(groups, count)
+    for group in range(count):
+        if size := bounds[group + 1] - bounds[group]:
+            own = rows[bounds[group] : bounds[group + 1]]
+            yield group, work if size == len(work) else work.take(own)
+
+
+def _gaps(work: Work, warmup: int) -> tuple[Ints, Ints]:
+    """The row that ends each gap, and its start. A gap before a warm-up launch is warm-up too."""
+    reach = np.maximum.accumulate(work.end)
+    rows = np.flatnonzero(work.start[1:] > reach[:-1]) + 1
+    rows = rows[work.resumes[rows] == 0]
+    if warmup:
+        ordinal = work.ordinal[rows].astype(np.int64)
+        rows = rows[(ordinal == ABSENT) | (ordinal >= warmup)]
+    return rows, reach[rows - 1]
+
+
+def _idle_time(work: Work, warmup: int) -> int:
+    rows, start = _gaps(work, warmup)
+    return int((work.start[rows] - start).sum())
+
+
+def _covered(work: Work, rows: Mask | slice) -> int:
+    """The length of the union."""
+    starts, reach = work.start[rows], np.maximum.accumulate(work.end[rows])
+    if not len(starts):
+        return 0
+    return int(reach[-1] - starts[0] - np.maximum(starts[1:] - reach[:-1], 0).sum())

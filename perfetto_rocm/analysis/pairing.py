@@ -1,0 +1,126 @@
+"""The kernels of two sides side by side, under the user's rules, and their totals."""
+
+from collections.abc import Sequence
+from statistics import fmean
+from typing import NamedTuple
+
+from perfetto_rocm.analysis.matching import Kernel, match_kernels
+from perfetto_rocm.analysis.profile import KernelUse, Profile
+from perfetto_rocm.config import RUN_METRICS, Config
+from perfetto_rocm.errors import UsageError
+from perfetto_rocm.scope.patterns import Pattern
+from perfetto_rocm.values import Allowance, nearest
+
+Uses = list[KernelUse | None]  # One for each run.
+Totals = dict[str, float]
+
+
+class Pair(NamedTuple):
+    kernel: Kernel
+    base: Uses
+    new: Uses
+    is_ignored: bool
+    budgets: dict[str, Allowance]
+
+
+def mean_of(uses: Uses, field: str) -> float:
+    return fmean(getattr(use, field) if use else 0 for use in uses)
+
+
+class Pairing:
+    def __init__(self, base: Sequence[Profile], new: Sequence[Profile], config: Config) -> None:
+        ignore = [Pattern(text) for text in config.ignore]
+        # The one that says most of a name comes first.
+        texts = sorted(config.kernel_budgets, key=lambda it: it.count("*") - len(it))
+        budgeted = [Pattern(text) for text in texts]
+        pairs = [
+            Pair(
+                kernel,
+                [kernel.use_in(run) for run in base],
+                [kernel.use_in(run) for run in new],
+                any(map(kernel.matches, ignore)),
+                {
+                    metric: budget
+                    for pattern in reversed(budgeted)
+                    if kernel.matches(pattern)
+                    for metric, budget in config.kernel_budgets[pattern.text].items()
+                },
+            )
+            for kernel in match_kernels(base, new, config.aliases, budgeted)
+        ]
+        self.matched = [pair for pair in pairs if any(pair.base) and any(pair.new)]
+        self.appeared = [pair for pair in pairs if not any(pair.base)]
+        self.vanished = [pair for pair in pairs if not any(pair.new)]
+        for pattern in budgeted:
+            self._check_budget(pattern, pairs)
+        aliased = [Pattern(text) for each in config.aliases.values() for text in each]
+        self.notices = [
+            f"the {what} pattern {pattern.text!r} matches no kernel or range path."
+            for what, patterns in (("ignore", ignore), ("alias", aliased))
+            for pattern in patterns
+            if not any(pair.kernel.matches(pattern) for pair in pairs)
+        ]
+        ignored = [pair for pair in pairs if pair.is_ignored]
+        if any(use and use.alone + use.wait for it in ignored for use in (*it.base, *it.new)):
+            self.notices.append("the whole run's figures leave out the ignored kernels.")
+        self.totals = [
+            [_without(run, [getattr(it, side)[n] for it in ignored]) for n, run in enumerate(runs)]
+            for side, runs in (("base", base), ("new", new))
+        ]
+
+    def totals_for_equal_work(self) -> list[list[Totals]]:
+        """Each run's times, as if it had gone round its loop as often as the base."""
+        launches = max(fmean(totals["launches"] for totals in self.totals[0]), 1)
+        return [
+            [
+                {
+                    key: it / (rounds if RUN_METRICS[key] == "ns" else 1)
+                    for key, it in totals.items()
+                }
+                for run, totals in enumerate(runs)
+                for rounds in [self._rounds(side, run) or totals["launches"] / launches or 1]
+            ]
+            for side, runs in zip(("base", "new"), self.totals, strict=True)
+        ]
+
+    def _rounds(self, side: str, run: int) -> float:
+        """The median ratio of its launches to the base's, by time, so that set-up has no say."""
+        ratios = sorted(
+            (use.launches / mean_of(pair.base, "launches"), use.total)
+            for pair in self.matched
+            if (use := getattr(pair, side)[run]) and not pair.is_ignored
+        )
+        left = sum(time for _, time in ratios) / 2
+        for ratio, time in ratios:
+            if (left := left - time) <= 0:
+                return float(ratio)
+        return 0
+
+    def _check_budget(self, pattern: Pattern, pairs: list[Pair]) -> None:
+        if any(pair.kernel.matches(pattern) for pair in self.matched):
+            return
+        if any(pair.kernel.matches(pattern) for pair in pairs):
+            way_out = (
+                " that both sides have. If it was renamed, add an alias; else remove the budget."
+            )
+        else:
+            guess = nearest(pattern.text, [pair.kernel.title for pair in pairs])
+            way_out = f".{guess} Correct or remove it; `perfetto-rocm summary` lists the names."
+        raise UsageError(f"the budget for {pattern.text!r} matches no kernel{way_out}")
+
+
+def _without(run: Profile, ignored: Uses) -> Totals:
+    """Where two ignored kernels overlap each other, their time still counts as busy."""
+    uses = [use for use in ignored if use and use.alone + use.wait + use.hidden]
+    alone, hidden, wait = (
+        sum(getattr(it, key) for it in uses) for key in ("alone", "hidden", "wait")
+    )
+    parts = {
+        "kernel_time": alone + hidden,
+        "busy_time": alone,
+        "overlap": hidden,
+        "idle_time": wait,
+        "span": (alone + wait) / max(len(run.gpus), 1),
+        "launches": sum(use.launches for use in uses),
+    }
+    return {key: max(total - parts.get(key, 0), 0) for key, total in run.totals.items()}

@@ -1,0 +1,41 @@
+"""Whether some runs can be compared at all."""
+
+from collections.abc import Iterator, Sequence
+
+from perfetto_rocm.analysis.profile import Profile
+
+
+def find_problems(runs: Sequence[Profile], other_gpu_is_fine: bool) -> tuple[list[str], list[str]]:
+    """Return what forbids it, and notices."""
+    problems = list(dict.fromkeys(f"{run.source}: {it}" for run in runs for it in run.problems))
+    problems, notices = problems or list(_unlike_contents(runs)), []
+    named = [run for run in runs if run.gpus and all(map(any, run.gpus))]
+    if len(named) < len(runs):
+        notices.append("a run does not name its GPUs, so their model was not checked.")
+    field = 0 if all(product for run in named for product, _ in run.gpus) else 1
+    models = {" + ".join(sorted({gpu[field] for gpu in run.gpus})): run for run in named}
+    which = "; ".join(f"{run.source} on {model}" for model, run in models.items())
+    if len(models) > 1 and other_gpu_is_fine:
+        notices.append(f"the GPU models differ: {which}.")
+    elif len(models) > 1:
+        problems.append(f"the GPU models differ: {which}. To allow that, give --allow-other-gpu")
+    if len(counts := {len(run.gpus) for run in runs if run.gpus}) > 1:
+        notices.append(f"the runs use {' and '.join(map(str, sorted(counts)))} GPUs.")
+    return problems, notices
+
+
+def _has_counters(run: Profile) -> bool:
+    return any(use.counters for use in run.kernels.values())
+
+
+def _unlike_contents(runs: Sequence[Profile]) -> Iterator[str]:
+    for run in runs:
+        if not all(other.left_out >= run.left_out for other in runs):
+            kinds = " and ".join(sorted(run.left_out))
+            yield f"{run.source}: it was converted without its {kinds}, and another run has them"
+        elif own := [scope for other in runs for scope in sorted(run.scopes - other.scopes)]:
+            yield f"{run.source}: it has the scope {own[0]}, and another run does not. Give it too"
+        elif _has_counters(run) and not all(map(_has_counters, runs)):
+            yield f"{run.source}: it was serialised for counters, and another run was not"
+        elif not run.totals["kernel_time"] and any(it.totals["kernel_time"] for it in runs):
+            yield f"{run.source}: it has no kernel time, and another run does"

@@ -1,0 +1,105 @@
+"""summary and diff"""
+
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Unpack
+
+from perfetto_rocm.api.results import Diff, Summary
+from perfetto_rocm.api.tracing import Inputs, as_paths
+from perfetto_rocm.config import SharedOptions, StrPath, resolve_config
+from perfetto_rocm.errors import UsageError
+
+
+def summary(
+    inputs: Inputs,
+    *,
+    save_baseline: StrPath | None = None,
+    list_ranges: bool = False,
+    warmup: int | None = None,
+    by: str | None = None,
+    by_shape: bool | None = None,
+    collectives: Iterable[str] | None = None,
+    config: StrPath | None = None,
+    progress: bool = False,
+    **shared: Unpack[SharedOptions],
+) -> Summary:
+    """Where the time of one run went, whose captures are `inputs`.
+
+    With `save_baseline`, each input is a run instead: all are saved, and the first is summarised.
+    """
+    settings = resolve_config(
+        config, shared, warmup=warmup, by=by, by_shape=by_shape, collectives=collectives
+    )
+    from perfetto_rocm.api import sides
+
+    if list_ranges:
+        if save_baseline is not None:
+            raise UsageError("--list-ranges saves nothing. Leave it or --save-baseline out.")
+        data = sides.summarise_job(as_paths(inputs), settings._replace(by="range"), progress)
+        return Summary(
+            {key: data[key] for key in ("format_version", "inputs", "ranges", "notices")}
+        )
+    if save_baseline is None:
+        return Summary(sides.summarise_job(as_paths(inputs), settings, progress))
+    path = os.fspath(save_baseline)
+    return Summary(sides.save_baseline(as_paths(inputs), path, settings, progress))
+
+
+def diff(
+    base: Inputs = (),
+    new: Inputs = (),
+    *,
+    base_cmd: str | Sequence[StrPath] | None = None,
+    new_cmd: str | Sequence[StrPath] | None = None,
+    runs: int | None = None,
+    threshold: float | str | None = None,
+    per_launch: bool | None = None,
+    warmup: int | None = None,
+    by: str | None = None,
+    by_shape: bool | None = None,
+    budgets: Mapping[str, object] | None = None,
+    kernel_budgets: Mapping[str, object] | None = None,
+    counter_budgets: Mapping[str, object] | None = None,
+    ignore: Iterable[str] | None = None,
+    ignore_metrics: Iterable[str] | None = None,
+    aliases: Mapping[str, Iterable[str]] | None = None,
+    allow_other_gpu: bool | None = None,
+    strict: bool | None = None,
+    trace: StrPath | None = None,
+    sdk: StrPath | None = None,
+    journal_dir: StrPath | None = None,
+    config: StrPath | None = None,
+    progress: bool = False,
+    **shared: Unpack[SharedOptions],
+) -> Diff:
+    """Did it get worse? Each path of a side is one run, or a baseline of several.
+
+    A side may be a command instead, which is recorded `runs` times. `trace` names a trace to write
+    with one run of each side.
+    """
+    settings = resolve_config(
+        config,
+        shared,
+        runs=runs,
+        threshold=threshold,
+        per_launch=per_launch,
+        warmup=warmup,
+        by=by,
+        by_shape=by_shape,
+        budgets=budgets,
+        kernel_budgets=kernel_budgets,
+        counter_budgets=counter_budgets,
+        ignore=ignore,
+        ignore_metrics=ignore_metrics,
+        aliases=aliases,
+        allow_other_gpu=allow_other_gpu,
+        strict=strict,
+        sdk=sdk,
+        journal_dir=journal_dir,
+    )
+    from perfetto_rocm.api.sides import Comparison
+
+    paths = {"base": as_paths(base), "new": as_paths(new)}
+    commands = {side: it for side, it in (("base", base_cmd), ("new", new_cmd)) if it is not None}
+    output = None if trace is None else os.fspath(trace)
+    return Diff(Comparison(paths, commands, output, settings, progress).run(), settings.strict)

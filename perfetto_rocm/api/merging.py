@@ -1,0 +1,60 @@
+"""merge"""
+
+import os
+from contextlib import closing
+from dataclasses import dataclass
+from typing import Unpack
+
+from perfetto_rocm.api.tracing import Inputs, as_paths, probe_job
+from perfetto_rocm.config import SharedOptions, StrPath, resolve_config
+from perfetto_rocm.errors import OutputError, UsageError
+from perfetto_rocm.output import is_device
+from perfetto_rocm.progress import Progress
+
+
+@dataclass(kw_only=True)
+class Merged:
+    """What `merge` wrote."""
+
+    path: str
+    size: int
+    runs: int
+    notices: tuple[str, ...]
+
+
+def merge(
+    inputs: Inputs,
+    output: StrPath,
+    *,
+    schema: int | None = None,
+    check: bool = False,
+    link: bool = False,
+    config: StrPath | None = None,
+    progress: bool = False,
+    **shared: Unpack[SharedOptions],
+) -> Merged:
+    """Write captures as one rocpd database, or with `link` as a .rpdb folder that lists them."""
+    settings, path = resolve_config(config, shared), os.fspath(output)
+    chosen = settings.scope
+    if schema not in (None, 3, 4):
+        raise UsageError(f"schema cannot be {schema!r}. Give 3 or 4.")
+    if link and (schema or check or chosen.selects or not path.rstrip(os.sep).endswith(".rpdb")):
+        raise UsageError("--link takes -o NAME.rpdb, and no scope, --schema or --check.")
+    if not link and (is_device(path) or path.endswith((".rpdb", os.sep)) or not path):
+        raise OutputError(f"{path} cannot be a database. Name a file, or give --link for a .rpdb.")
+    from perfetto_rocm.rocpd import merging
+
+    probes = probe_job(as_paths(inputs), settings)
+    if link:
+        size = os.path.getsize(merging.write_package(probes, path))
+        return Merged(path=path, size=size, runs=len(probes), notices=())
+    read = (each for probe in probes for each in (probe.path, *probe.more_paths, *probe.repeats))
+    if os.path.exists(path) and any(os.path.samefile(path, each) for each in read):
+        raise OutputError(
+            f"{path} is one of the inputs. Name another output, outside their folder."
+        )
+    merging.refuse_to_replace_a_recording(path)
+    schema = merging.choose_schema(probes, schema)
+    with closing(Progress(sum(probe.size for probe in probes), progress, "merging")) as bar:
+        runs, notices = merging.write_database(probes, path, schema, chosen, check, bar)
+    return Merged(path=path, size=os.path.getsize(path), runs=runs, notices=tuple(notices))

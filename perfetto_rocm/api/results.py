@@ -1,0 +1,102 @@
+"""What `summary` and `diff` return."""
+
+from typing import Any
+
+from perfetto_rocm import values
+from perfetto_rocm.errors import printable
+
+SUMMARY_FORMATS = ("text", "json", "csv", "markdown")
+DIFF_FORMATS = ("text", "json", "markdown", "junit", "html")
+TOP_ROWS = 15
+
+
+class Result:
+    def __init__(self, data: dict[str, Any]) -> None:
+        self._data = data
+
+    def __str__(self) -> str:
+        return self.render()
+
+    @property
+    def notices(self) -> tuple[str, ...]:
+        return tuple(map(printable, self._data["notices"]))
+
+    def to_dict(self) -> dict[str, Any]:
+        """The data of the JSON report."""
+        from copy import deepcopy
+
+        return deepcopy(self._data)
+
+    def render(self, format: str = "text", *, top: int = TOP_ROWS) -> str:
+        """The report. Tables for people show `top` rows, or all if it is 0."""
+        import json
+
+        format, top = values.choice(self._formats, format, "format"), values.whole(0, top, "top")
+        return (
+            json.dumps(self._data, indent=1) + "\n"
+            if format == "json"
+            else self._render(format, top)
+        )
+
+    _formats: tuple[str, ...]
+
+    def _render(self, format: str, top: int) -> str:
+        raise NotImplementedError
+
+
+class Summary(Result):
+    """Where the time went."""
+
+    _formats = SUMMARY_FORMATS
+
+    def _render(self, format: str, top: int) -> str:
+        from perfetto_rocm.reports import document, summary
+
+        if format == "csv":
+            return summary.summary_csv(self._data)
+        write = document.as_text if format == "text" else document.as_markdown
+        return write(summary.summary_blocks(self._data, top))
+
+
+class Diff(Result):
+    """Whether it got worse, and why."""
+
+    _formats = DIFF_FORMATS
+
+    def __init__(self, data: dict[str, Any], strict: bool) -> None:
+        super().__init__(data)
+        self._strict = strict
+
+    def __repr__(self) -> str:
+        return f"<Diff: {self.verdict}>"
+
+    @property
+    def verdict(self) -> str:
+        """pass, regression, inconclusive or invalid."""
+        return str(self._data["verdict"])
+
+    @property
+    def exit_code(self) -> int:
+        return {"regression": 1, "invalid": 2, "inconclusive": 3 * self._strict}.get(
+            self.verdict, 0
+        )
+
+    def assert_passed(self) -> None:
+        """For a test: raise AssertionError with the report, wherever the command would fail."""
+        __tracebackhide__ = True  # Tells pytest to show the caller.
+        if self.exit_code:
+            raise AssertionError(self.render())
+
+    def _render(self, format: str, top: int) -> str:
+        from perfetto_rocm.reports import diff, document
+
+        if format == "junit":
+            from perfetto_rocm.reports.junit import diff_junit
+
+            return diff_junit(self._data, self._strict)
+        if format == "html":
+            from perfetto_rocm.reports.html import diff_html
+
+            return diff_html(self._data, top)
+        write = document.as_text if format == "text" else document.as_markdown
+        return write([*diff.lead_blocks(self._data), *diff.detail_blocks(self._data, top)])

@@ -1,0 +1,42 @@
+"""perfetto-rocm control"""
+
+import argparse
+import sys
+import time
+
+from perfetto_rocm.api.windows import ACTIONS, control
+from perfetto_rocm.cli.shared import add_trace_options, closing_line, print_notices, trace_options
+
+SUMMARY = "start or stop the recording of a running job"
+EXAMPLES = """examples:
+  perfetto-rocm record --paused --journal-dir job -- ./server &
+  perfetto-rocm control job start
+  sleep 30
+  perfetto-rocm control job stop -o window.pftrace"""
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("journals", nargs="+", metavar="JOURNALS", help="the --journal-dir, or OUT.journals")
+    add("action", choices=ACTIONS)
+    add("-o", "--output", metavar="OUT", help="with stop: write that window's trace")
+    add_trace_options(parser)
+
+
+def execute(arguments: argparse.Namespace) -> None:
+    started = time.monotonic()
+    result = control(
+        arguments.journals,
+        arguments.action,
+        arguments.output,
+        config=arguments.config,
+        progress=not arguments.quiet,
+        **trace_options(arguments),
+    )
+    print_notices(result.notices)
+    if not arguments.quiet:
+        state = "recording" if arguments.action == "start" else "paused"
+        plural = "" if result.processes == 1 else "es"
+        print(f"{state}: {result.processes:,} process{plural}", file=sys.stderr)
+    if result.trace and not arguments.quiet:
+        print(closing_line(result.trace, time.monotonic() - started), file=sys.stderr)

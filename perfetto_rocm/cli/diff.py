@@ -1,0 +1,125 @@
+"""perfetto-rocm diff"""
+
+import argparse
+import sys
+from contextlib import suppress
+
+from perfetto_rocm.api.gating import diff
+from perfetto_rocm.api.results import DIFF_FORMATS
+from perfetto_rocm.cli.reporting import (
+    add_measuring_options,
+    add_report_options,
+    report_files,
+    write_reports,
+)
+from perfetto_rocm.cli.shared import add_sdk_option
+from perfetto_rocm.cli.shared_options import shared_options
+from perfetto_rocm.errors import UsageError, printable
+
+SUMMARY = "tell whether GPU work got worse"
+EXAMPLES = """examples:
+  perfetto-rocm diff before.pftrace after.pftrace
+  perfetto-rocm diff --base main.run*.pftrace --new pr.run*.pftrace --html diff.html
+  perfetto-rocm diff baseline.json pr.pftrace --kernel-budget 'gemm*=5%'
+  perfetto-rocm diff --base-cmd main/bench --new-cmd pr/bench --runs 5
+
+exit codes: 0 pass, 1 regression, 2 invalid or bad usage,
+            3 inconclusive under --strict (otherwise 0)"""
+
+PASSED_ON = (
+    *("base_cmd", "new_cmd", "runs", "threshold", "per_launch", "warmup", "by_shape", "ignore"),
+    *("by", "allow_other_gpu", "strict", "trace", "sdk", "journal_dir", "config"),
+)
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.usage = (
+        "%(prog)s BASE NEW [options]\n       %(prog)s --base RUN... --new RUN... [options]"
+    )
+    add = parser.add_argument_group(
+        "the two sides; a RUN is a capture, folder or baseline"
+    ).add_argument
+    add("pair", nargs="*", metavar="BASE NEW", help="one RUN of each")
+    for side in ("base", "new"):
+        add(f"--{side}", nargs="+", action="extend", default=[], metavar="RUN")
+    for side in ("base", "new"):
+        add(
+            f"--{side}-cmd", metavar="COMMAND", help=f"record this shell command as the {side} side"
+        )
+    add("--runs", type=int, metavar="N", help="how often to record each command (default: 5)")
+    add("--journal-dir", metavar="DIR", help="keep their journals under DIR")
+    add_sdk_option(parser)
+
+    add = parser.add_argument_group("what fails").add_argument
+    add(
+        "--threshold",
+        metavar="PERCENT",
+        help="the least rise in time (default: 10%%, or 2%% with several fresh runs a side)",
+    )
+    add("--budget", action="append", metavar="METRIC=RISE", help="such as span=5%% or syncs=2")
+    add("--kernel-budget", action="append", metavar="PATTERN=RISE", help="such as 'gemm*=5%%'")
+    add(
+        "--counter-budget",
+        action="append",
+        metavar="NAME=CHANGE",
+        help="for each kernel's mean, such as SQ_WAVES=5%% or l2_hit_rate=-2%%",
+    )
+    add("--ignore", action="append", metavar="PATTERN", help="kernels that never fail")
+    add("--ignore-metric", action="append", metavar="METRIC,...", help="metrics that never fail")
+    add("--alias", action="append", metavar="OLD=NEW", help="two patterns that are one kernel")
+    for flag, about in (
+        ("--per-launch", "compare time per launch and not counts, for loops of a fixed time"),
+        ("--allow-other-gpu", "compare runs from different GPU models"),
+        ("--strict", "exit 3 if inconclusive"),
+    ):
+        add(flag, action="store_true", default=None, help=about)
+    add_measuring_options(parser)
+    reports = add_report_options(parser, DIFF_FORMATS, DIFF_FORMATS[1:])
+    reports.add_argument("--trace", metavar="OUT", help="also write both runs as one aligned trace")
+
+
+def execute(arguments: argparse.Namespace) -> int:
+    base, new = _sides(arguments)
+    files = report_files(arguments, [*base, *new], arguments.trace)
+    aliases: dict[str, list[str]] = {}
+    for old, name in _pairs(arguments.alias, "--alias OLD=NEW"):
+        aliases.setdefault(name, [name]).append(old)
+    result = diff(
+        base,
+        new,
+        budgets=dict(_pairs(arguments.budget, "--budget span=5%")),
+        kernel_budgets=dict(_pairs(arguments.kernel_budget, "--kernel-budget 'gemm*=5%'")),
+        counter_budgets=dict(_pairs(arguments.counter_budget, "--counter-budget SQ_WAVES=5%")),
+        aliases=aliases,
+        ignore_metrics=arguments.ignore_metric and ",".join(arguments.ignore_metric),
+        progress=not arguments.quiet,
+        **{name: getattr(arguments, name) for name in PASSED_ON},
+        **shared_options(arguments),
+    )
+    with suppress(BrokenPipeError):  # The verdict matters more than a reader that has left.
+        write_reports(result, files, arguments)
+    if result.verdict == "invalid":
+        print(printable(f"error: {result.to_dict()['problems'][0]}."), file=sys.stderr)
+    return result.exit_code
+
+
+def _sides(arguments: argparse.Namespace) -> tuple[list[str], list[str]]:
+    """Bare paths fill the sides that no option has."""
+    sides = {"base": arguments.base, "new": arguments.new}
+    empty = [
+        side for side in sides if not sides[side] and getattr(arguments, f"{side}_cmd") is None
+    ]
+    if len(arguments.pair) != len(empty):
+        raise UsageError(
+            "diff takes one run of each side, as BASE NEW, or several: --base RUN... --new RUN..."
+        )
+    sides |= {side: [path] for side, path in zip(empty, arguments.pair, strict=True)}
+    return sides["base"], sides["new"]
+
+
+def _pairs(texts: list[str] | None, example: str) -> list[tuple[str, str]]:
+    pairs = [text.rpartition("=")[::2] for text in texts or []]
+    for text, pair in zip(texts or [], pairs, strict=True):
+        if not all(pair):
+            raise UsageError(f"{text!r} needs an = with something on each side, as in {example}")
+    return pairs

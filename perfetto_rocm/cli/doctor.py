@@ -1,0 +1,31 @@
+"""perfetto-rocm doctor"""
+
+import argparse
+
+from perfetto_rocm.cli.shared import add_command, add_sdk_option, command_of
+from perfetto_rocm.config import resolve_config
+from perfetto_rocm.errors import Error, printable
+
+SUMMARY = "say what this machine can record, and what to do about the rest"
+EXAMPLES = """examples:
+  perfetto-rocm doctor
+  perfetto-rocm doctor -- python train.py"""
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.usage = "%(prog)s [options] [-- COMMAND...]"
+    add_command(parser, "look for the ROCm that this would use; it is not run")
+    add_sdk_option(parser)
+    parser.add_argument("--config", metavar="FILE|PRESET", help="as for record")
+
+
+def execute(arguments: argparse.Namespace) -> int:
+    config = resolve_config(arguments.config, sdk=arguments.sdk)
+    from perfetto_rocm.record.checkup import check_machine
+
+    can_record = True
+    for finding in check_machine(command_of(arguments), config):
+        print(printable(f"{finding.verdict:<5}{finding.subject:<9} {finding.text}"), flush=True)
+        can_record &= finding.verdict != "FAIL"
+    print("Ready to record." if can_record else "GPU work cannot be recorded here.")
+    return 0 if can_record else Error.exit_code

@@ -1,0 +1,46 @@
+"""perfetto-rocm merge"""
+
+import argparse
+import sys
+import time
+
+from perfetto_rocm.api.merging import merge
+from perfetto_rocm.cli.shared import add_config_option, print_notices
+from perfetto_rocm.cli.shared_options import add_shared_options, shared_options
+from perfetto_rocm.errors import printable
+
+SUMMARY = "write captures of any format as one rocpd database"
+EXAMPLES = """examples:
+  perfetto-rocm merge job/ -o job.db --check
+  perfetto-rocm merge trace.rpd -o trace.db --schema 4
+  perfetto-rocm merge job/ -o job.rpdb --link"""
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("inputs", nargs="+", metavar="INPUT", help="a capture or a folder")
+    add("-o", "--output", required=True, metavar="OUT", help="the database")
+    add("--schema", type=int, choices=(3, 4), help="default: that of the rocpd inputs, or 3")
+    add("--check", action="store_true", help="fail on damage or dangling references; slower")
+    add("--link", action="store_true", help="copy nothing; write a .rpdb folder with an index")
+    add_config_option(parser)
+    add("-q", "--quiet", action="store_true", help="no progress bar or closing line; notices stay")
+    add_shared_options(parser)
+
+
+def execute(arguments: argparse.Namespace) -> None:
+    started = time.monotonic()
+    options = {name: getattr(arguments, name) for name in ("schema", "check", "link", "config")}
+    result = merge(
+        arguments.inputs,
+        arguments.output,
+        progress=not arguments.quiet,
+        **options,
+        **shared_options(arguments),
+    )
+    print_notices(result.notices)
+    if not arguments.quiet:
+        what = f"{result.runs:,} {'file' if arguments.link else 'run'}{'s' * (result.runs != 1)}"
+        seconds = time.monotonic() - started
+        line = f"wrote {result.path} ({result.size / 1e6:,.1f} MB) in {seconds:.1f} s: {what}"
+        print(printable(line), file=sys.stderr)

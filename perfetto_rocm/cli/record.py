@@ -1,0 +1,161 @@
+"""perfetto-rocm record"""
+
+import argparse
+import os
+import signal
+import sys
+import time
+from typing import Any
+
+from perfetto_rocm import values
+from perfetto_rocm.api import tracing
+from perfetto_rocm.cli.shared import (
+    add_command,
+    add_sdk_option,
+    add_trace_options,
+    closing_line,
+    command_of,
+    print_notices,
+    trace_options,
+)
+from perfetto_rocm.config import STREAM_WAYS, TRACE_KINDS, resolve_config
+from perfetto_rocm.errors import printable
+
+SUMMARY = "run a HIP program and write its trace, even if it crashes or is killed"
+EXAMPLES = """examples:
+  perfetto-rocm record -o trace.pftrace -- ./app args
+  perfetto-rocm record --trace kernels,copies,roctx -- python train.py
+  perfetto-rocm record --metrics cache,occupancy -- ./app
+  mpirun -n 8 perfetto-rocm record -o rank%rank%.pftrace -- ./app"""
+
+HOOK_OPTIONS = (
+    "sdk",
+    "journal_dir",
+    "max_journal_size",
+    "flush_period",
+    "stall_limit",
+    "streams_from",
+    "delay",
+    "duration",
+    "paused",
+)
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.usage = "%(prog)s [options] -- COMMAND..."
+    add = parser.add_argument
+    add_command(parser, "the program and its arguments")
+    add(
+        "-o",
+        "--output",
+        default="trace.pftrace",
+        metavar="OUT",
+        help="the trace; may hold %%rank%%, %%pid%% and %%hostname%% (default: trace.pftrace)",
+    )
+    add(
+        "--trace",
+        action="append",
+        metavar="KIND,...",
+        help=f"record only these of: {', '.join(TRACE_KINDS)}",
+    )
+    add(
+        "--repeat",
+        type=int,
+        metavar="N",
+        help="run it N times; OUT gets .runN, or may hold %%run%%",
+    )
+    add_sdk_option(parser)
+    add_trace_options(parser, records=True)
+
+    add = parser.add_argument_group("windows; see also `perfetto-rocm control`").add_argument
+    add("--delay", metavar="TIME", help="start recording after this long, such as 90s")
+    add("--duration", metavar="TIME", help="stop each window after this long; the program runs on")
+    add("--paused", action="store_true", default=None, help="wait for `control JOURNALS start`")
+
+    add = parser.add_argument_group("journals, from which the trace is made").add_argument
+    add("--journal-dir", metavar="DIR", help="write them under DIR, and keep them")
+    add("--no-convert", action="store_true", help="keep them, and write no trace")
+    add("--print-env", action="store_true", help="run nothing; print what a script must export")
+    add("--max-journal-size", metavar="SIZE", help="for each process, such as 2GiB (default: none)")
+    add("--flush-period", metavar="TIME", help="how often they are written (default: 100ms)")
+    add("--stall-limit", metavar="TIME", help="how long to wait for a stuck disk (default: 5s)")
+    add("--streams-from", metavar="|".join(STREAM_WAYS), help="how to learn a launch's stream")
+
+
+def execute(arguments: argparse.Namespace) -> int:
+    options = trace_options(arguments) | {name: getattr(arguments, name) for name in HOOK_OPTIONS}
+    options["trace"] = arguments.trace and ",".join(arguments.trace)
+    from perfetto_rocm.record.recording import variables_for_script
+
+    if arguments.print_env:
+        config = resolve_config(arguments.config, **options)
+        _print_exports(*variables_for_script(command_of(arguments), arguments.output, config))
+        return 0
+    if arguments.paused and not (arguments.quiet or arguments.delay):
+        _say_how_to_start(arguments)
+    if arguments.repeat is None:
+        return _record(arguments, arguments.output, options)[0]
+    from perfetto_rocm.record.destination import for_run
+
+    for number in range(1, values.whole(1, arguments.repeat, "--repeat") + 1):
+        folder = arguments.journal_dir or resolve_config(arguments.config).journal_dir
+        if folder:  # A folder for each run, which the run's ranks share.
+            options["journal_dir"] = for_run(os.path.join(folder, ""), number)
+        exit_code, was_interrupted = _record(arguments, for_run(arguments.output, number), options)
+        if exit_code or was_interrupted:
+            print_notices([f"stopped after run {number} of {arguments.repeat}."])
+            return exit_code or 128 + signal.SIGINT
+    return 0
+
+
+def _record(
+    arguments: argparse.Namespace, output: str, options: dict[str, Any]
+) -> tuple[int, bool]:
+    """Return the exit code, and whether Ctrl-C was pressed."""
+    started, was_interrupted = time.monotonic(), False
+    try:
+        result = tracing.record(
+            command_of(arguments),
+            output,
+            convert=not arguments.no_convert,
+            config=arguments.config,
+            progress=not arguments.quiet,
+            **options,
+        )
+    except tracing.Interrupted as interruption:
+        result, was_interrupted = interruption.result, True
+    print_notices(result.notices)
+    if result.journals and not arguments.quiet:
+        hint = f"kept the journals; to convert them: {result.convert_command}"
+        print(printable(hint), file=sys.stderr)
+    if result.trace and not arguments.quiet:
+        print(closing_line(result.trace, time.monotonic() - started), file=sys.stderr)
+    return result.exit_code, was_interrupted
+
+
+def _say_how_to_start(arguments: argparse.Namespace) -> None:
+    import shlex
+
+    from perfetto_rocm.record import destination
+
+    given = arguments.journal_dir or resolve_config(arguments.config).journal_dir
+    folder = given or destination.default_journal_dir(
+        destination.apart_from_other_ranks(arguments.output)
+    )
+    line = shlex.join(
+        [
+            "perfetto-rocm",
+            "control",
+            destination.expand(folder.replace("%run%", "1"), os.getpid()),
+            "start",
+        ]
+    )
+    print(printable(f"paused; to start recording: {line}"), file=sys.stderr)
+
+
+def _print_exports(variables: dict[str, str], notices: list[str]) -> None:
+    import shlex
+
+    print_notices(map(printable, notices))
+    for name, value in variables.items():
+        sys.stdout.buffer.write(os.fsencode(f"export {name}={shlex.quote(value)}\n"))

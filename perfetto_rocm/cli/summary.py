@@ -1,0 +1,51 @@
+"""perfetto-rocm summary"""
+
+import argparse
+
+from perfetto_rocm.api.gating import summary
+from perfetto_rocm.api.results import SUMMARY_FORMATS
+from perfetto_rocm.cli.reporting import (
+    add_measuring_options,
+    add_report_options,
+    report_files,
+    write_reports,
+)
+from perfetto_rocm.cli.shared_options import shared_options
+
+SUMMARY = "show where the time went, or save it as a baseline"
+EXAMPLES = """examples:
+  perfetto-rocm summary trace.pftrace
+  perfetto-rocm summary run/ --format json
+  perfetto-rocm summary main.run*.pftrace --save-baseline baseline.json"""
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("inputs", nargs="+", metavar="INPUT", help="the captures, traces or folders of one run")
+    add("--save-baseline", metavar="FILE", help="save what diff needs; each INPUT is then a run")
+    add("--list-ranges", action="store_true", help="show only the tree of ROCTx ranges")
+    add_measuring_options(parser)
+    add(
+        "--collectives",
+        action="append",
+        metavar="PATTERN",
+        help="kernels that count as collectives (default: those of RCCL, PyTorch and vLLM)",
+    )
+    add_report_options(parser, SUMMARY_FORMATS, ())
+
+
+def execute(arguments: argparse.Namespace) -> None:
+    files = report_files(arguments, arguments.inputs, arguments.save_baseline)
+    result = summary(
+        arguments.inputs,
+        save_baseline=arguments.save_baseline,
+        list_ranges=arguments.list_ranges,
+        by=arguments.by,
+        warmup=arguments.warmup,
+        by_shape=arguments.by_shape,
+        collectives=arguments.collectives,
+        config=arguments.config,
+        progress=not arguments.quiet,
+        **shared_options(arguments),
+    )
+    write_reports(result, files, arguments)

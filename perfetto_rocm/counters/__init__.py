@@ -1,0 +1,1 @@
+"""Hardware counters: their definitions, the fewest passes, and metrics from their values."""

@@ -1,0 +1,114 @@
+"""Which counters and metrics the options ask for."""
+
+import re
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from perfetto_rocm.config import Counting
+from perfetto_rocm.counters.library import DENOMINATOR, Library, Metric, UnknownCounter
+from perfetto_rocm.counters.sdk_files import read_counter_input
+from perfetto_rocm.errors import UsageError
+from perfetto_rocm.scope.patterns import Pattern
+from perfetto_rocm.values import nearest
+
+DENOMINATORS = ("SQ_WAVES", "GRBM_GUI_ACTIVE")
+# A metric that has it, and says of no counter that it accumulates, would read nothing.
+BARE_ACCUMULATOR = "SQ_ACCUM_PREV_HIRES"
+
+
+class Request(NamedTuple):
+    counters: list[str]  # Beside those of the metrics.
+    metrics: list[Metric]
+    notices: list[str]
+
+
+def resolve_request(library: Library, options: Counting) -> Request:
+    counters = [*options.counters, *options.sample_counters]
+    counters += read_counter_input(options.counter_input) if options.counter_input else []
+    named = [name for name in options.sample_counters if _is_metric(library, name)]
+    counters = [name for name in counters if name not in named]
+    found = [find_metrics(library, text) for text in (*options.metrics, *named)]
+    for block in options.blocks:
+        of_block = _of_block(library, block)
+        found.append(of_block[1])
+        counters += of_block[0]
+    if not found and not counters:
+        found = [find_metrics(library, "all")]
+    library.events_of(counters)
+    metrics, left_out = {}, []
+    for matches in found:
+        for metric in matches:
+            try:
+                _check(library, metric)
+                metrics[metric.id] = metric
+            except UnknownCounter as error:
+                if len(matches) == 1:
+                    raise UsageError(f"{metric.title} cannot be collected: {error}") from None
+                left_out.append(metric.title)
+    if any(DENOMINATOR in text for it in metrics.values() for text in it.formulas.values()):
+        counters += [*DENOMINATORS, *library.counters_in(library.variables["denom"], DENOMINATOR)]
+    notices = [f"left out, as {library.arch} lacks one of their counters: {listed(left_out)}."]
+    return Request(list(dict.fromkeys(counters)), list(metrics.values()), notices * bool(left_out))
+
+
+def find_metrics(library: Library, text: str) -> list[Metric]:
+    """By a name or pattern, an id or its start, or one of our sets. `all` is the user's, if any."""
+    if text == "all":
+        origins = {metric.origin for metric in library.metrics} & {"configs", "user"}
+        return [it for it in library.metrics if it.origin in origins or not origins]
+    pattern = Pattern(text if text.startswith(("regex:", "search:")) else text.lower())
+    found = [
+        it
+        for it in library.metrics
+        if f"{it.id}.".startswith(f"{text}.")
+        or pattern.matches([it.origin, it.name, it.name.lower(), it.title.lower()])
+    ]
+    if not found:
+        names = dict.fromkeys(
+            name for it in library.metrics for name in (it.name, it.origin, it.id)
+        )
+        is_counter = text in library.counters or re.fullmatch(r"[A-Z0-9]+_\w+", text)
+        way_out = "For a counter, give --counters." if is_counter else "See `counters list`."
+        raise UsageError(
+            f"{library.arch} has no metric {text!r}.{nearest(text, names, 3)} {way_out}"
+        )
+    return found
+
+
+def listed(names: Iterable[str], most: int = 8) -> str:
+    once = list(dict.fromkeys(names))
+    return ", ".join(once[:most]) + (f" and {len(once) - most:,} more" if once[most:] else "")
+
+
+def _is_metric(library: Library, name: str) -> bool:
+    return any(name in (it.id, it.name, it.origin) for it in library.metrics)
+
+
+def _check(library: Library, metric: Metric) -> None:
+    counters = library.counters_of(metric)
+    if BARE_ACCUMULATOR in counters:
+        raise UnknownCounter(f"it has {BARE_ACCUMULATOR} and no coll_level. Choose another.")
+    library.events_of(counters)
+
+
+def _of_block(library: Library, text: str) -> tuple[list[str], list[Metric]]:
+    """A panel's metrics. Of a hardware block: the configs' that use it, or else all its events."""
+    if text[:1].isdigit():
+        return [], find_metrics(library, text)
+    if (block := text.upper()) not in library.capacity:
+        blocks = f"{nearest(block, library.capacity)} It has: {', '.join(library.capacity)}."
+        raise UsageError(f"{library.arch} has no block {text!r}.{blocks}")
+
+    def uses_it(metric: Metric) -> bool:
+        try:
+            return any(it.block == block for it in library.events_of(library.counters_of(metric)))
+        except UnknownCounter:
+            return False
+
+    metrics = [it for it in library.metrics if it.origin == "configs" and uses_it(it)]
+    events = [it.name for it in library.counters.values() if it.block == block]
+    if not metrics and not events:
+        raise UsageError(
+            f"no counter of {block} is known. Give --definitions or --analysis-configs."
+        )
+    return [] if metrics else [it for it in events if it != BARE_ACCUMULATOR], metrics

@@ -1,0 +1,101 @@
+"""The files of rocprofiler-sdk and rocprofv3: counter definitions, and lists of counters."""
+
+import os
+import re
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from perfetto_rocm.counters.architectures import family
+from perfetto_rocm.counters.library import Counter
+from perfetto_rocm.documents import read_text, read_yaml
+from perfetto_rocm.errors import UsageError
+
+FILE_NAMES = ("config.yaml", "counter_defs.yaml")
+FOLDER_VARIABLE = "ROCPROFILER_METRICS_PATH"
+TOP_KEY = "rocprofiler-sdk"
+
+
+def find_definitions(sdk: str | None) -> str | None:
+    """Those that this SDK, or else this machine's ROCm, reads."""
+    roots = [os.environ.get("ROCM_PATH"), "/opt/rocm"]
+    if sdk is not None:
+        real = os.path.realpath(sdk)
+        roots = [real, os.path.dirname(real), os.path.dirname(os.path.dirname(real))]
+    folders = [os.path.join(root, "share", TOP_KEY) for root in roots if root]
+    folders = [os.environ[FOLDER_VARIABLE]] if os.environ.get(FOLDER_VARIABLE) else folders
+    paths = (os.path.join(folder, name) for folder in folders for name in FILE_NAMES)
+    return next(filter(os.path.isfile, paths), None)
+
+
+def read_definitions(path: str, arch: str) -> dict[str, Counter]:
+    found = {}
+    try:
+        # Those for the very architecture come last, and so win over those for its family.
+        entries = sorted(_entries(read_yaml(path)), key=lambda it: arch in it[2])
+        for name, description, archs, it in entries:
+            if family(arch) in map(family, archs):
+                expression = str(it.get("expression", ""))[:100_000].strip()
+                block, event = ("", None) if expression else (it["block"].strip(), int(it["event"]))
+                about = " ".join(description.split()) if isinstance(description, str) else ""
+                found[name.strip()] = Counter(name.strip(), block, event, expression, about)
+    except (LookupError, TypeError, AttributeError, ValueError, OverflowError) as error:
+        raise UsageError(
+            f"{path} is not a file of counter definitions ({_cause(error)}). Name "
+            "rocprofiler-sdk's "
+            "counter_defs.yaml or config.yaml, or a TOML file."
+        ) from None
+    return found
+
+
+def definitions_text(counters: Iterable[Counter], arch: str, base: str | None = None) -> bytes:
+    """With all of the file `base` too, in its form, less its own for these counters."""
+    import yaml
+
+    document: Any = read_yaml(base) if base else {TOP_KEY: {"counters-schema-version": 1}}
+    archs = [f"gfx115{n}" for n in range(4)] if arch == "gfx115x" else [arch.partition(":")[0]]
+    listed = document[TOP_KEY].setdefault("counters", []) if TOP_KEY in document else None
+    for name, block, event, expression, description in counters:
+        body = {"expression": expression} if expression else {"block": block, "event": event}
+        entry: Any = {"description": description or name}
+        if listed is None:
+            document[name] = entry | {"architectures": {"/".join(archs): body}}
+            continue
+        listed[:] = [it for it in listed if it["name"] != name]
+        definition = {"architectures": list(archs), **body}
+        listed.append({"name": name, **entry, "properties": [], "definitions": [definition]})
+    dumper = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
+    return yaml.dump(document, Dumper=dumper, sort_keys=False).encode()
+
+
+def read_counter_input(path: str) -> list[str]:
+    """The counters of all its lines or jobs, which we plan anew."""
+    groups: list[Any] = []
+    if path.lower().endswith((".yaml", ".yml", ".json")):
+        try:
+            for job in read_yaml(path)["jobs"]:
+                groups += [job.get("pmc") or [], *job.get("pmc_groups", [])]
+            groups = [it if isinstance(it, str) else " ".join(it) for it in groups]
+        except (LookupError, TypeError, AttributeError) as error:
+            raise UsageError(
+                f"{path} is no input of rocprofv3 ({_cause(error)}). It needs `jobs`, with `pmc`."
+            ) from None
+    else:
+        groups = re.findall(r"(?im)^\s*pmc\s*:([^#\n]*)", read_text(path))
+    if not (names := [name for group in groups for name in group.replace(",", " ").split()]):
+        raise UsageError(f"{path} lists no counter. It needs `pmc:` and their names.")
+    return names
+
+
+def _entries(document: Any) -> Iterator[tuple[str, object, list[str], dict[str, Any]]]:
+    if TOP_KEY in document:
+        for counter in document[TOP_KEY]["counters"]:
+            for it in counter["definitions"]:
+                yield counter["name"], counter.get("description"), it["architectures"], it
+    else:  # Before ROCm 7.0.
+        for name, counter in document.items():
+            for archs, it in (counter["architectures"] if name != "schema-version" else {}).items():
+                yield name, counter.get("description"), archs.split("/"), it
+
+
+def _cause(error: Exception) -> str:
+    return f"{error} is missing" if isinstance(error, KeyError) else str(error)[:100]

@@ -1,0 +1,95 @@
+"""A capture's ROCTx ranges as a forest, and which of them each launch was made in."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from perfetto_rocm._native.joins import find_rows, gather
+from perfetto_rocm._native.lanes import latest_running
+from perfetto_rocm._native.nesting import add_down, nest
+from perfetto_rocm.model.columns import ABSENT, Ints, Table, absent, time_order
+from perfetto_rocm.model.events import CallKind, Calls, GpuWork
+
+NEVER = np.iinfo(np.int64).max
+
+
+class Ranges(Table):
+    """Of one kind, by start, the longer first. Each holds its start and not its end."""
+
+    row: Ints  # Of Calls.
+    start: Ints
+    end: Ints  # NEVER if it was left open.
+    thread: Ints
+    name: Ints
+
+
+class Moments(NamedTuple):
+    """Things that host threads did."""
+
+    time: Ints  # ABSENT if it is not known.
+    top: Ints  # The innermost push/pop range of its thread then.
+
+
+class RangeForest:
+    def __init__(self, calls: Calls) -> None:
+        self._calls = calls
+        self.pushed = _of_kind(calls, CallKind.THREAD_RANGE)
+        self.started = _of_kind(calls, CallKind.PROCESS_RANGE)
+        self.parent = self._nest(absent(0), absent(0))[0]
+
+    def __bool__(self) -> bool:
+        return bool(len(self.pushed) or len(self.started))
+
+    def at(self, times: Ints, threads: Ints) -> Moments:
+        if (times[1:] >= times[:-1]).all():
+            return Moments(times, self._nest(times, threads)[1])
+        order, top = np.argsort(times, kind="stable"), absent(len(times))
+        top[order] = self._nest(times[order], threads[order])[1]
+        return Moments(times, top)
+
+    def calls(self) -> Moments:
+        moments = self.at(self._calls.start, self._calls.thread)
+        moments.top[self.pushed.row] = np.arange(len(self.pushed))
+        return moments
+
+    def launches(self, work: GpuWork) -> Moments:
+        calls = self._calls
+        threads = np.where(work.launch == ABSENT, work.thread, gather(calls.thread, work.launch))
+        moments = self.at(work.launch_time, threads)
+        # Without HIP tracing, rocprofv3 links work to the range itself.
+        if len(rows := np.flatnonzero(gather(calls.kind, work.launch) == CallKind.THREAD_RANGE)):
+            moments.top[rows] = find_rows(self.pushed.row, work.launch[rows])
+        return moments
+
+    def owners(self, launches: Moments, any_thread: bool, deepest: int) -> Ints:
+        """The push/pop range, at most `deepest` levels down, that each launch is counted under.
+
+        With `any_thread`, one outside its own thread's ranges takes the newest of any thread.
+        """
+        top = launches.top.copy()
+        if any_thread:
+            rows = np.flatnonzero((top == ABSENT) & (launches.time != ABSENT))
+            rows = rows[np.argsort(launches.time[rows], kind="stable")]
+            top[rows] = latest_running(self.pushed.start, self.pushed.end, launches.time[rows])
+        if (depths := self.depths()).max(initial=0) <= deepest:
+            return top
+        own = np.arange(len(depths))
+        at_limit = add_down(self.parent, np.where(depths == deepest, own, 0))
+        return gather(np.where(depths > deepest, at_limit, own), top)
+
+    def depths(self) -> Ints:
+        """From 1."""
+        return add_down(self.parent, np.ones(len(self.parent), np.int32))
+
+    def _nest(self, times: Ints, threads: Ints) -> tuple[Ints, Ints]:
+        return nest(self.pushed.start, self.pushed.end, self.pushed.thread, times, threads)
+
+
+def _of_kind(calls: Calls, kind: CallKind) -> Ranges:
+    rows = np.flatnonzero(calls.kind == kind)
+    starts, ends = (each[rows].astype(np.int64) for each in (calls.start, calls.end))
+    ends = np.where(ends == ABSENT, NEVER, np.maximum(starts, ends))
+    ranges = Ranges(
+        row=rows, start=starts, end=ends, thread=calls.thread[rows], name=calls.name[rows]
+    )
+    return ranges.take(time_order(starts, ends)) if (ends == NEVER).any() else ranges

@@ -1,0 +1,40 @@
+"""Which rank of its job a process is, by the variables that launchers set."""
+
+from collections.abc import Mapping
+
+# The inner launcher first: torchrun under srun has both. The hooks record this same list.
+RANK_VARIABLES = (
+    "RANK",
+    "OMPI_COMM_WORLD_RANK",
+    "PMI_RANK",
+    "PMIX_RANK",
+    "MV2_COMM_WORLD_RANK",
+    "PALS_RANKID",
+    "FLUX_TASK_RANK",
+    "SLURM_PROCID",
+)
+# Not SLURM_NTASKS, which a batch script has too, though it runs only once.
+SIZE_VARIABLES = (
+    "WORLD_SIZE",
+    "OMPI_COMM_WORLD_SIZE",
+    "PMI_SIZE",
+    "MV2_COMM_WORLD_SIZE",
+    "PALS_LOCAL_SIZE",
+    "FLUX_JOB_SIZE",
+    "SLURM_STEP_NUM_TASKS",
+)
+
+
+def find_rank(environment: Mapping[str, str]) -> int | None:
+    ranks = (whole_number(environment.get(name, "")) for name in RANK_VARIABLES)
+    return next((rank for rank in ranks if rank is not None), None)
+
+
+def is_one_of_many(environment: Mapping[str, str]) -> bool:
+    rank = find_rank(environment)
+    sizes = (whole_number(environment.get(name, "")) or 0 for name in SIZE_VARIABLES)
+    return rank is not None and (rank > 0 or max(sizes) > 1)
+
+
+def whole_number(text: str) -> int | None:
+    return int(text) if text.isascii() and text.strip().isdigit() and len(text) < 19 else None

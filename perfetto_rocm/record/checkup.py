@@ -1,0 +1,102 @@
+"""What this machine can record, learnt by recording a program that only starts the SDK."""
+
+import os
+import sys
+import tempfile
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from perfetto_rocm.config import TRACE_KINDS, Config
+from perfetto_rocm.errors import UsageError
+from perfetto_rocm.model.catalogue import Agent
+from perfetto_rocm.record.destination import journals_in
+from perfetto_rocm.record.environment import check_hooks, tracing_variables
+from perfetto_rocm.record.program import check_program
+from perfetto_rocm.record.sdk import HIP, Sdk, find_sdk, last_words, library_in, run_quietly
+from perfetto_rocm.sources.journal.catalogue import Preamble, read_preamble
+
+DRIVER = "/dev/kfd"
+ROCM_OF_SDK = {4: "6.2", 5: "6.3", 6: "6.4"}
+FIRST_ROCM_WITH = {"rccl": "6.3", "stream_service": "7.0"}
+CALL = "import ctypes, sys; getattr(ctypes.CDLL(sys.argv[1]), sys.argv[2])(None)"
+
+
+class Finding(NamedTuple):
+    verdict: str  # "ok", "warn", or "FAIL" for what stops GPU work from being recorded.
+    subject: str
+    text: str
+
+
+def check_machine(command: list[str], config: Config) -> Iterator[Finding]:
+    if command:
+        check_program(command)
+    try:
+        check_hooks()
+        sdk = find_sdk(config.sdk, command)
+        yield Finding("ok", "SDK", f"{sdk.path}, from {sdk.origin}")
+        with tempfile.TemporaryDirectory() as folder:
+            variables, notices = tracing_variables(sdk, config, folder)
+            yield from (Finding("warn", "SDK", notice) for notice in notices)
+            preamble = _try_recording(sdk, os.environ | variables, folder)
+    except UsageError as error:
+        yield Finding("FAIL", "SDK", str(error))
+        yield from _driver_problems()
+        return
+    yield from _abilities(preamble.facts)
+    gpus = [agent for agent in preamble.agents if agent.kind == "GPU"]
+    for gpu in gpus:
+        yield Finding("ok", gpu.label, f"{gpu.product} ({gpu.arch})".strip())
+    if not gpus:
+        yield Finding("FAIL", "GPUs", "the SDK sees none. Run this on a node that has one.")
+    yield from _driver_problems("warn" if gpus else "FAIL")
+
+
+def find_gpus(sdk: Sdk, config: Config) -> list[Agent]:
+    with tempfile.TemporaryDirectory() as folder:
+        variables = tracing_variables(sdk, config, folder)[0]
+        agents = _try_recording(sdk, os.environ | variables, folder).agents
+    return [agent for agent in agents if agent.kind == "GPU"]
+
+
+def _try_recording(sdk: Sdk, environment: dict[str, str], folder: str) -> Preamble:
+    hip = library_in(os.path.dirname(sdk.path), HIP)
+    starter = [sdk.roctx, "roctxRangePop"] if sdk.roctx else [hip or HIP, "hipInit"]
+    result = run_quietly([sys.executable, "-I", "-S", "-c", CALL, *starter], environment)
+    journals = journals_in(folder)
+    if result.returncode or not journals:
+        raise UsageError(
+            f"a trial recording failed ({last_words(result)}). Name another SDK with --sdk."
+        )
+    return read_preamble(journals[0], os.path.getsize(journals[0]))
+
+
+def _abilities(facts: dict[str, str]) -> Iterator[Finding]:
+    number = int(facts["sdk_version"])
+    major, minor, patch = number // 10000, number // 100 % 100, number % 100
+    rocm = "7.0 or later" if major else ROCM_OF_SDK[minor]
+    yield Finding("ok", "version", f"{major}.{minor}.{patch}, of ROCm {rocm}; the hooks load")
+    yield Finding("ok", "records", ", ".join(k for k in TRACE_KINDS if facts.get(k) == "on"))
+    for kind in (*TRACE_KINDS, "stream_service"):
+        if facts.get(kind) == "unavailable":
+            rocm = FIRST_ROCM_WITH.get(kind, "6.2")
+            yield Finding("warn", kind, f"not offered by this SDK. It needs ROCm {rocm} or later.")
+    way = "the SDK's stream service" if facts.get("stream_service") == "on" else "HIP's arguments"
+    yield Finding("ok", "streams", f"from {way}")
+    if os.environ.get("AMD_DIRECT_DISPATCH") == "0":
+        yield Finding(
+            "warn", "streams", "AMD_DIRECT_DISPATCH=0 hides each launch's stream. Unset it."
+        )
+
+
+def _driver_problems(verdict: str = "FAIL") -> Iterator[Finding]:
+    if not os.path.exists(DRIVER):
+        yield Finding(
+            verdict,
+            "driver",
+            f"there is no {DRIVER}. Load the amdgpu driver; "
+            "in a container, pass --device /dev/kfd --device /dev/dri.",
+        )
+    elif not os.access(DRIVER, os.R_OK | os.W_OK):
+        yield Finding(
+            verdict, "driver", f"you may not use {DRIVER}. Join the render and video groups."
+        )

@@ -1,0 +1,63 @@
+"""The variables that put the hooks into a program. cython_ext/hooks/settings.pxd reads ours."""
+
+import os
+import re
+import sys
+
+from perfetto_rocm.config import Config
+from perfetto_rocm.errors import UsageError
+from perfetto_rocm.record.prefilter import prefilter_names
+from perfetto_rocm.record.ranges import ROCTX_VARIABLE
+from perfetto_rocm.record.sdk import ROCTX, Sdk
+from perfetto_rocm.record.windows import schedule_variables
+
+HOOKS = os.path.join(os.path.dirname(os.path.abspath(__file__)), "libperfetto_rocm_hooks.so")
+PRELOAD = os.path.join(os.path.dirname(HOOKS), "libperfetto_rocm_preload.so")
+LONGEST_FOLDER = 3900  # Bytes, leaving room for a journal's name.
+
+
+def check_hooks() -> None:
+    if sys.platform != "linux":
+        raise UsageError("recording needs Linux. Record there, and convert here.")
+    if not os.path.isfile(HOOKS):
+        raise UsageError(f"{HOOKS} is missing. Install perfetto-rocm again.")
+    if ":" in HOOKS:
+        raise UsageError(f"{HOOKS} has a ':', which the SDK cannot take. Install it elsewhere.")
+
+
+def tracing_variables(sdk: Sdk, config: Config, folder: str) -> tuple[dict[str, str], list[str]]:
+    """Return what to add to this process's environment, and notices."""
+    folder = os.path.abspath(folder)
+    if len(os.fsencode(folder)) > LONGEST_FOLDER:
+        raise UsageError(f"{folder} is too long a path. Give a shorter --journal-dir.")
+    variables = {
+        # The SDK ignores whatever follows the last colon.
+        "ROCP_TOOL_LIBRARIES": ":".join([*_others("ROCP_TOOL_LIBRARIES", ":", HOOKS), HOOKS, ""]),
+        "ROCPROFILER_REGISTER_LIBRARY": sdk.path,
+        "PERFETTO_ROCM_HOOKS_FOLDER": folder,
+        "PERFETTO_ROCM_HOOKS_TRACE": ",".join(config.trace),
+        "PERFETTO_ROCM_HOOKS_STREAMS_FROM": config.streams_from,
+        "PERFETTO_ROCM_HOOKS_FLUSH_MS": str(round(config.flush_period * 1000)),
+        "PERFETTO_ROCM_HOOKS_STALL_MS": str(round(config.stall_limit * 1000)),
+        "PERFETTO_ROCM_HOOKS_MAX_BYTES": str(config.max_journal_size or 0),
+        "PERFETTO_ROCM_HOOKS_RANGES": prefilter_names(config),
+        "PERFETTO_ROCM_HOOKS_COUNTERS": "",
+        **schedule_variables(config),
+        ROCTX_VARIABLE: (sdk.roctx or "") if "roctx" in config.trace else "",
+    }
+    notices = list(sdk.notices)
+    unheard = "so the ranges of programs linked to libroctx64 are not recorded"
+    if "roctx" not in config.trace:
+        pass
+    elif sdk.roctx is None:
+        notices.append(f"there is no {ROCTX} beside {sdk.path}, {unheard}, nor those of Python.")
+    elif " " in PRELOAD:
+        notices.append(f"LD_PRELOAD cannot hold the path {PRELOAD}, {unheard}.")
+    else:
+        variables["LD_PRELOAD"] = ":".join([*_others("LD_PRELOAD", "[ :]", PRELOAD), PRELOAD])
+    return variables, notices
+
+
+def _others(variable: str, separator: str, ours: str) -> list[str]:
+    entries = filter(None, re.split(separator, os.environ.get(variable, "")))
+    return [entry for entry in entries if os.path.basename(entry) != os.path.basename(ours)]

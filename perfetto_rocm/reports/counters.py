@@ -1,0 +1,49 @@
+"""The reports of `counters`."""
+
+import textwrap
+from typing import Any
+
+from perfetto_rocm.reports.document import Block, Paragraph, Section, Title, table
+from perfetto_rocm.reports.numbers import counted
+
+Json = dict[str, Any]
+
+WIDTH = 100
+
+
+def plan_blocks(data: Json) -> list[Block]:
+    metrics, split = data["metrics"], [it for it in data["metrics"] if it["pass"] is None]
+    passes = counted(len(data["passes"]), "pass", "passes")
+    whole = f"; {len(metrics) - len(split):,} of {counted(len(metrics), 'metric')} whole"
+    bound = f"(lower bound {data['lower_bound']})"
+    blocks: list[Block] = [Title(f"{data['arch']}: {passes} {bound}" + whole * bool(metrics))]
+    for number, each in enumerate(data["passes"], 1):
+        used = (f"{block} {n}/{data['capacity'][block]}" for block, n in each["blocks"].items())
+        blocks.append(Section(f"Pass {number}: {', '.join(used)}"))
+        lines = textwrap.wrap(" ".join(each["counters"]), WIDTH - 2, break_long_words=False)
+        blocks += [Paragraph([f"  {line}"]) for line in lines]
+    rows = [[it["id"], it["name"], it["split_because"]] for it in split]
+    return blocks + table("Metrics that are split over passes", "<id,<metric,<because it", rows, 0)
+
+
+def listing_blocks(data: Json) -> list[Block]:
+    def brief(text: str) -> str:
+        return textwrap.shorten(text, 80, placeholder="...")
+
+    metrics = [
+        [
+            it["set"] if it["id"] == it["name"] else it["id"],
+            it["name"],
+            it["unit"],
+            brief(it["description"]),
+        ]
+        for it in data["metrics"]
+    ]
+    counters = [
+        [it["name"], it["block"] or "derived", brief(it["description"])] for it in data["counters"]
+    ]
+    return [
+        Title(f"{counted(len(metrics), 'metric')} and {counted(len(counters), 'counter')}"),
+        *table("Metrics", "<set or id,<name,<unit,<description", metrics, 0),
+        *table("Counters", "<name,<block,<description", counters, 0),
+    ]

@@ -1,0 +1,111 @@
+"""A report as blocks, and those as plain text or Markdown."""
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple, TypeAlias
+
+from perfetto_rocm.errors import printable
+
+LONGEST_NAME = 300
+MARKDOWN_SPECIALS = re.compile(r"([\\`*_\[\]<>|&~$#@!]|(?<=\w):(?=\S)|(?<=www)\.)")
+
+
+class Name(str):
+    """The user's own text, such as a kernel's name, which is set as code."""
+
+
+Line: TypeAlias = Sequence[str]  # Its pieces, some of which may be Names.
+
+
+class Title(NamedTuple):
+    text: str
+    verdict: str = ""
+
+
+class Section(NamedTuple):
+    text: str
+
+
+class Paragraph(NamedTuple):
+    line: Line
+
+
+class Bullets(NamedTuple):
+    lines: Sequence[Line]
+
+
+class Table(NamedTuple):
+    headers: Sequence[str]  # One that starts with "<" is of text; the others are of numbers.
+    rows: Sequence[Sequence[str]]
+
+
+Block: TypeAlias = Title | Section | Paragraph | Bullets | Table
+
+
+def table(title: str, headers: str, rows: Sequence[Sequence[str]], top: int) -> list[Block]:
+    """`headers` are separated by commas. Nothing if there are no rows; all rows if `top` is 0."""
+    shown = rows[: top or None]
+    blocks: list[Block] = [Section(title), Table(headers.split(","), shown)]
+    if len(shown) < len(rows):
+        blocks.append(Paragraph([f"and {len(rows) - len(shown):,} more (--top 0 shows all)"]))
+    return blocks if rows else []
+
+
+def shortened(text: str) -> str:
+    half = LONGEST_NAME // 2
+    is_long = isinstance(text, Name) and len(text) > LONGEST_NAME
+    return printable(f"{text[:half]}...{text[-half:]}" if is_long else text)
+
+
+def as_text(blocks: Sequence[Block]) -> str:
+    lines = []
+    for block in blocks:
+        match block:
+            case Title(text):
+                lines.append(printable(text))
+            case Section(text):
+                lines += ["", printable(text)]
+            case Paragraph(line):
+                lines.append("".join(map(shortened, line)))
+            case Bullets(items):
+                lines += [f"  - {''.join(map(shortened, line))}" for line in items]
+            case Table(headers, rows):
+                cells = [[each.lstrip("<") for each in headers]]
+                cells += [list(map(shortened, row)) for row in rows]
+                forms = [
+                    f"{'<' if header.startswith('<') else '>'}{max(map(len, column))}"
+                    for header, column in zip(headers, zip(*cells, strict=True), strict=True)
+                ]
+                lines += [f"  {'  '.join(map(format, row, forms))}".rstrip() for row in cells]
+    return "\n".join(lines) + "\n"
+
+
+def as_markdown(blocks: Sequence[Block]) -> str:
+    parts = []
+    for block in blocks:
+        match block:
+            case Title(text):
+                parts.append(f"## {_markdown(text)}")
+            case Section(text):
+                parts.append(f"### {_markdown(text)}")
+            case Paragraph(line):
+                parts.append("".join(map(_markdown, line)))
+            case Bullets(items):
+                parts.append("\n".join(f"- {''.join(map(_markdown, line))}" for line in items))
+            case Table(headers, rows):
+                cells = [
+                    [each.lstrip("<") for each in headers],
+                    ["---" if each.startswith("<") else "---:" for each in headers],
+                    *([_markdown(cell, in_table=True) for cell in row] for row in rows),
+                ]
+                parts.append("\n".join(f"| {' | '.join(row)} |" for row in cells))
+    return "\n\n".join(parts) + "\n"
+
+
+def _markdown(text: str, in_table: bool = False) -> str:
+    safe = shortened(text)
+    if not isinstance(text, Name) or not safe.strip():
+        return MARKDOWN_SPECIALS.sub(r"\\\1", safe)
+    fence = "`" * (1 + max(map(len, re.findall("`+", safe)), default=0))
+    padding = " " if len(fence) > 1 else ""
+    return fence + padding + (safe.replace("|", r"\|") if in_table else safe) + padding + fence

@@ -1,0 +1,1 @@
+"""Write rocpd databases: by copying those that exist, and from the model."""

@@ -1,0 +1,32 @@
+"""The patterns by which users name things: text with `*` and `?`, or `regex:` and an expression."""
+
+import fnmatch
+import re
+from collections.abc import Sequence
+
+from perfetto_rocm.errors import UsageError
+
+REGEX, SEARCH = "regex:", "search:"
+
+
+class Pattern:
+    """It must match a whole name, unless it is `search:`. A name that equals its text matches."""
+
+    def __init__(self, text: str) -> None:
+        self.text = text
+        glob = fnmatch.translate(text.replace("[", "[[]"))
+        try:
+            compiled = re.compile(
+                text.partition(":")[2] if text.startswith((REGEX, SEARCH)) else glob
+            )
+        except (re.error, OverflowError, RecursionError) as error:
+            raise UsageError(f"the pattern {text!r} is malformed: {error}. Correct it.") from None
+        self._match = compiled.search if text.startswith(SEARCH) else compiled.fullmatch
+
+    def matches(self, names: Sequence[str]) -> bool:
+        if self.text.startswith(SEARCH):  # Parts of a mangled name would match by chance.
+            names = [name for name in names if not name.startswith("_Z")] or names
+        return any(map(self.matches_one, names))
+
+    def matches_one(self, name: str) -> bool:
+        return name == self.text or self._match(name) is not None

@@ -1,0 +1,30 @@
+"""Journals, as the hooks write them: one for each process, whole, cut short or still growing."""
+
+import os
+from collections.abc import Generator
+from functools import partial
+
+from perfetto_rocm.model.capture import Advance, Capture, Probe
+from perfetto_rocm.model.catalogue import Process
+from perfetto_rocm.signatures import JOURNAL_MAGIC
+
+
+def recognises(head: bytes) -> bool:
+    return JOURNAL_MAGIC.startswith(head[: len(JOURNAL_MAGIC)])  # Also if it is cut short.
+
+
+def probe(path: str) -> Probe:
+    from perfetto_rocm.sources.journal.catalogue import read_preamble
+
+    size = os.path.getsize(path)  # What a running program adds later is for the next conversion.
+    process = read_preamble(path, size).process
+    run = os.path.dirname(os.path.abspath(path))  # Each `record` makes a folder.
+    return Probe(path, size, [process], partial(_read, path, size, process), run)
+
+
+def _read(
+    path: str, size: int, process: Process, advance: Advance
+) -> Generator[Capture, None, None]:
+    from perfetto_rocm.sources.journal.reader import read_capture
+
+    yield read_capture(path, size, process, advance)

@@ -1,0 +1,227 @@
+"""Make a capture of one journal."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from perfetto_rocm._native.joins import factorize, find_rows, gather
+from perfetto_rocm._native.journal import WINDOW_OPENED, Decoder
+from perfetto_rocm._native.strings import StringPool
+from perfetto_rocm.model import events as model
+from perfetto_rocm.model.capture import Advance, Capture
+from perfetto_rocm.model.catalogue import Catalogue, Process, Symbol, Thread
+from perfetto_rocm.model.columns import (
+    ABSENT,
+    Columns,
+    Ints,
+    absent,
+    as_ints,
+    distinct,
+    keep_rows,
+    time_order,
+)
+from perfetto_rocm.model.kernel_names import short_name
+from perfetto_rocm.model.notes import Note, Notes
+from perfetto_rocm.sources.journal.blocks import decode_blocks
+from perfetto_rocm.sources.journal.calls import end_ranges, name_arguments, name_calls
+from perfetto_rocm.sources.journal.catalogue import agents_of, facts_of, find_symbols, text_of
+from perfetto_rocm.sources.journal.counters import range_samples, values_of_kernels
+from perfetto_rocm.sources.launches import find_launches
+
+MOST_LOST = 1 << 44  # So that the sum for a job fits a trace, whatever its files claim.
+DIRECTIONS = ("NONE", "HOST_TO_HOST", "HOST_TO_DEVICE", "DEVICE_TO_HOST", "DEVICE_TO_DEVICE")
+MEMORY_OPERATIONS = {
+    1: (model.Operation.ALLOC, model.MemoryLevel.REAL),
+    2: (model.Operation.ALLOC, model.MemoryLevel.VIRTUAL),
+    3: (model.Operation.FREE, model.MemoryLevel.REAL),
+    4: (model.Operation.FREE, model.MemoryLevel.VIRTUAL),
+}
+
+
+def read_capture(path: str, size: int, process: Process, advance: Advance) -> Capture:
+    strings, notes = StringPool(), Notes()
+    decoder = Decoder(strings)
+    for count in decode_blocks(path, size, decoder, notes):
+        advance(count)
+    notes.add(Note.NOT_CLOSED, not (decoder.is_closed or decoder.is_window_closed))
+    notes.add(Note.PREFILTERED, "prefilter" in facts_of(decoder))
+    notes.add(Note.LOST, min(decoder.lost, MOST_LOST))
+    notes.add(Note.PAUSED, len(decoder.pauses))
+    notes.add(Note.UNBALANCED, decoder.unbalanced, "pops")
+    notes.add(Note.UNREAD_ROWS, decoder.unknown, "journal records")
+    notes.add(Note.BAD_TEXT, strings.repaired)
+    for kind, state in facts_of(decoder).items():
+        notes.add(Note.UNAVAILABLE, state == "unavailable" and kind != "command", kind)
+    return CaptureMaker(path, decoder, strings, notes).make(process)
+
+
+class CaptureMaker:
+    def __init__(self, path: str, decoder: Decoder, strings: StringPool, notes: Notes) -> None:
+        self._path, self._decoder, self._strings, self._notes = path, decoder, strings, notes
+        self._tables = decoder.take_tables()
+        self._agents = agents_of(decoder, notes)
+        self._thread_rows: defaultdict[int, int] = defaultdict(lambda: len(self._thread_rows))
+
+    def make(self, process: Process) -> Capture:
+        decoder, strings, notes = self._decoder, self._strings, self._notes
+        operations = {
+            code: text_of(text, notes).split(" ") for code, text in decoder.operations.items()
+        }
+        arguments = name_arguments(self._tables.pop("arguments"), operations, strings)
+        calls = self._calls(operations)
+        kernels, symbols = self._kernels(calls)
+        copies, allocations = self._copies(calls), self._allocations()
+        if decoder.pauses:
+            _mark_resumptions(calls, (kernels, copies), strings)
+        counted = {index: text_of(name, notes) for index, name in decoder.counter_names.items()}
+        counters, metrics = values_of_kernels(self._tables.pop("values"), kernels, counted, notes)
+        sampled = self._tables.pop("samples")
+        gpus = self._agent_rows(_column(sampled, "agent"))
+        samples = range_samples(sampled, gpus, counted, metrics, notes)
+        is_unsampled = "sample_interval" in facts_of(decoder) and not len(samples)
+        notes.add(Note.UNAVAILABLE, is_unsampled, "samples, or it ended before the second")
+        names = decoder.thread_names
+        catalogue = Catalogue(
+            [Thread(tid, text_of(names.get(tid, b""), notes)) for tid in self._thread_rows],
+            list(self._agents.values()),
+            symbols,
+            metrics,
+            {id: text_of(name, notes) for id, name in decoder.stream_names.items()},
+            {},
+        )
+        events = (calls, kernels, copies, allocations, samples, arguments, counters)
+        return Capture(process, catalogue, strings, *events, notes)
+
+    def _calls(self, operations: dict[int, list[str]]) -> model.Calls:
+        calls = _columns(self._tables.pop("calls"))
+        name_calls(calls, operations, self._strings, self._notes)
+        end_ranges(calls, self._tables.pop("starts"), self._tables.pop("stops"), self._notes)
+        self._place(calls)
+        rows, names = distinct(calls["name"][calls["end"] == ABSENT])
+        for (name,), count in zip(names, np.bincount(rows).tolist(), strict=True):
+            self._notes.add(Note.NO_END, count, self._strings[name])
+        return model.Calls(**calls)
+
+    def _kernels(self, calls: model.Calls) -> tuple[model.Kernels, list[Symbol]]:
+        kernels = self._work("kernel_launches", "kernels", ["dispatch_id"], calls)
+        del kernels["detail"]
+        kernels["agent"] = self._agent_rows(kernels["agent"])
+        kernels["symbol"], ids = distinct(kernels.pop("kernel_id"))
+        symbols = find_symbols(self._path, self._decoder, [id for (id,) in ids], self._notes)
+        self._note_pending(
+            kernels, lambda row: short_name(symbols[kernels["symbol"][row]].full_name)
+        )
+        if len(ordinals := self._tables.pop("ordinals")):
+            rows = find_rows(_column(ordinals, "dispatch_id"), kernels["dispatch_id"])
+            kernels["iteration"] = np.maximum(gather(_column(ordinals, "iteration"), rows), 0)
+        none = kernels["arguments_begin"]
+        return model.Kernels(**kernels, counters_begin=none, counters_end=none), symbols
+
+    def _copies(self, calls: model.Calls) -> model.Copies:
+        copies = self._work("copy_launches", "copies", ["corr_id", "serial"], calls)
+        del copies["serial"]
+        names = [self._strings.intern(f"MEMORY_COPY_{direction}") for direction in DIRECTIONS]
+        direction = copies.pop("detail")
+        copies["name"] = np.array(names, np.int32)[np.where(direction < len(names), direction, 0)]
+        for side in ("src", "dst"):
+            copies[f"{side}_agent"] = self._agent_rows(copies[f"{side}_agent"])
+            copies[f"{side}_address"][copies[f"{side}_address"] == 0] = ABSENT
+        self._note_pending(copies, lambda row: self._strings[copies["name"][row]])
+        return model.Copies(**copies, queue_id=absent(len(direction)))
+
+    def _allocations(self) -> model.Allocations:
+        columns = _columns(self._tables.pop("allocations"))
+        self._place(columns)
+        known = find_rows(as_ints(list(MEMORY_OPERATIONS)), columns.pop("detail"))
+        self._notes.add(Note.MISTYPED, known == ABSENT, "kinds of allocation")
+        for index, name in enumerate(("operation", "level")):
+            values = [each[index] for each in MEMORY_OPERATIONS.values()]
+            columns[name] = gather(np.array(values, np.int32), known)
+        is_free = columns["operation"] == model.Operation.FREE
+        columns["size"][is_free] = ABSENT
+        columns["agent"] = self._agent_rows(np.where(is_free, 0, columns["agent"]))
+        none = absent(len(known))
+        return model.Allocations(**columns, stream_id=none, queue_id=none)
+
+    def _work(self, launched: str, done: str, key: list[str], calls: model.Calls) -> Columns:
+        """Join launches with completions. Either can be there without the other."""
+        launches, completions = self._tables.pop(launched), self._tables.pop(done)
+        count = len(launches)
+        codes, first_rows = factorize(
+            *(np.append(_column(launches, each), _column(completions, each)) for each in key)
+        )
+        launch = first_rows[codes[count:]]
+        launch[launch >= count] = ABSENT
+        is_pending = np.ones(count, bool)
+        is_pending[launch[launch != ABSENT]] = False
+        launch = np.append(launch, np.flatnonzero(is_pending))
+        tids, times = (gather(_column(launches, name), launch) for name in ("tid", "start"))
+        pending = launches[is_pending]
+        del launches, codes, first_rows
+
+        columns = _columns(completions, pending)
+        columns["end"][len(completions) :] = ABSENT
+        del completions
+        columns |= {"tid": tids, "launch_time": times, "stream_id": columns.pop("stream") - 1}
+        self._place(columns)
+        columns["launch"], call_times = find_launches(calls, columns["corr_id"], self._strings)
+        np.copyto(columns["launch_time"], call_times, where=call_times != ABSENT)
+        return columns
+
+    def _note_pending(self, work: Columns, name_of: Callable[[int], str]) -> None:
+        """The oldest on each stream is the one that the others wait for."""
+        rows = np.flatnonzero(work["end"] == ABSENT)
+        codes, first_rows = factorize(work["stream_id"][rows])
+        for row, count in zip(rows[first_rows].tolist(), np.bincount(codes).tolist(), strict=True):
+            stream = work["stream_id"][row]
+            where = "no stream" if stream == ABSENT else f"stream {stream}"
+            self._notes.add(Note.NOT_COMPLETED, count, f"from {name_of(row)} on {where}:")
+
+    def _place(self, columns: Columns) -> None:
+        """Sort by time, and fill in what all timed tables have."""
+        self._notes.add(Note.NO_START, columns["start"] < 0)
+        keep_rows(columns, columns["start"] >= 0)
+        has_end = columns["end"] != ABSENT
+        self._notes.add(Note.END_BEFORE_START, has_end & (columns["end"] < columns["start"]))
+        keep_rows(columns, time_order(columns["start"], columns["end"]))
+        codes, tids = distinct(columns.pop("tid"))
+        rows = [ABSENT if tid == ABSENT else self._thread_rows[tid] for (tid,) in tids]
+        columns["thread"] = gather(np.array(rows, np.int32), codes)
+        for name in ("arguments_begin", "arguments_end"):
+            columns.setdefault(name, np.zeros(len(codes), np.int32))
+
+    def _agent_rows(self, handles: Ints) -> Ints:
+        rows = find_rows(np.array(list(self._agents), np.uint64).view(np.int64), handles)
+        self._notes.add(Note.DANGLING, (rows == ABSENT) & (handles != 0), "agents")
+        return rows
+
+
+def _mark_resumptions(
+    calls: model.Calls, work: Iterable[model.GpuWork], strings: StringPool
+) -> None:
+    """The first work on each GPU and stream after each pause."""
+    names = [strings.intern(name) for name in (WINDOW_OPENED, "roctxProfilerResume")]
+    times = calls.start[np.isin(calls.name, names) & (calls.kind == model.CallKind.MARK)]
+    for table in work:
+        windows = np.searchsorted(times, table.launch_time, "right")
+        firsts = factorize(windows, vars(table).get("agent", windows), table.stream_id)[1]
+        table.resumes[firsts[windows[firsts] > 0]] = 1
+
+
+def _columns(*parts: NDArray[Any]) -> Columns:
+    names = [name for name in parts[0].dtype.names or () if name != "head"]
+    if "head" in (parts[0].dtype.names or ()):
+        names += ["tid", "detail"]
+    return {name: np.concatenate([_column(part, name) for part in parts]) for name in names}
+
+
+def _column(rows: NDArray[Any], name: str) -> Ints:
+    """As the model's integers, no wider than its values need. Times are always wide."""
+    field = rows[name] if name in (rows.dtype.names or ()) else rows["head"][name]
+    is_narrow = name not in ("start", "end") and (
+        not len(field) or (int(field.min()) >= ABSENT and int(field.max()) < 2**31)
+    )
+    return field.astype(np.int32 if is_narrow else np.int64)

@@ -1,0 +1,70 @@
+"""Parse a large JSON file, plain or gzipped, without holding its text on the heap."""
+
+import gzip
+import mmap
+import zlib
+from contextlib import ExitStack, suppress
+from typing import TypeVar
+
+from perfetto_rocm.errors import InputError
+from perfetto_rocm.signatures import GZIP_MAGIC
+
+Document = TypeVar("Document")
+
+HEAD_BYTES = 1 << 16
+BOM, UTF16_BOMS = b"\xef\xbb\xbf", (b"\xff\xfe", b"\xfe\xff")
+
+
+def head_of(path: str) -> bytes:
+    """As ASCII, also if it is UTF-16."""
+    with open(path, "rb") as file, suppress(EOFError, zlib.error, gzip.BadGzipFile):
+        is_compressed = file.peek(len(GZIP_MAGIC)).startswith(GZIP_MAGIC)
+        source = gzip.GzipFile(fileobj=file) if is_compressed else file
+        return source.read1(HEAD_BYTES).replace(b"\0", b"")
+    return b""
+
+
+def parse(path: str, kind: type[Document], what: str) -> Document:
+    from msgspec import DecodeError, json
+
+    try:
+        with ExitStack() as stack:
+            text = _mapped(path, stack)
+            try:
+                return json.decode(text, type=kind)
+            except UnicodeDecodeError:  # Profilers write names as they find them.
+                return json.decode(bytes(text).decode("utf-8", "replace"), type=kind)
+    except (
+        DecodeError,
+        EOFError,
+        zlib.error,
+        gzip.BadGzipFile,
+        RecursionError,
+        ValueError,
+    ) as error:
+        raise InputError(
+            f"{path} is damaged {what}: {error}. If it is still being written, wait; "
+            "otherwise copy it again."
+        ) from None
+    except OSError as error:
+        raise InputError(
+            f"{path} cannot be read: {error.strerror}. Check the path, and that TMPDIR has room "
+            "to unpack it."
+        ) from None
+
+
+def _mapped(path: str, stack: ExitStack) -> bytes | memoryview:
+    import shutil
+    import tempfile
+
+    file = stack.enter_context(open(path, "rb"))  # noqa: SIM115
+    descriptor = file.fileno()
+    if file.peek(len(GZIP_MAGIC)).startswith(GZIP_MAGIC):
+        unpacked = stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+        shutil.copyfileobj(gzip.GzipFile(fileobj=file), unpacked, 1 << 20)
+        unpacked.flush()
+        descriptor = unpacked.fileno()
+    text = memoryview(mmap.mmap(descriptor, 0, access=mmap.ACCESS_READ))
+    if bytes(text[:2]) in UTF16_BOMS:
+        return bytes(text).decode("utf-16", "replace").encode()
+    return text[len(BOM) :] if text[: len(BOM)] == BOM else text

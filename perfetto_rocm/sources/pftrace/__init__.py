@@ -1,0 +1,45 @@
+"""Perfetto traces, plain or compressed: our own, and those of AMD's profilers."""
+
+import os
+from collections.abc import Generator
+from functools import partial
+from typing import TYPE_CHECKING
+
+from perfetto_rocm.errors import OtherFormat
+from perfetto_rocm.model.capture import Advance, Capture, Probe
+from perfetto_rocm.signatures import GZIP_MAGIC
+
+if TYPE_CHECKING:
+    from perfetto_rocm.sources.pftrace.outline import Outline
+
+
+def recognises(head: bytes) -> bool:
+    return head.startswith((b"\n", GZIP_MAGIC))  # The tag of a packet.
+
+
+def is_trace(path: str) -> bool:
+    if not os.path.isfile(path):
+        return False
+    with open(path, "rb") as file:
+        if not recognises(file.read(len(GZIP_MAGIC))):
+            return False
+    from perfetto_rocm.sources.pftrace.pieces import begins_with_packets
+
+    return begins_with_packets(path)
+
+
+def probe(path: str) -> Probe:
+    from perfetto_rocm.sources.pftrace.outline import read_outline
+
+    if not is_trace(path):
+        raise OtherFormat("")
+    outline = read_outline(path)
+    processes = [owner.process for owner in outline.owners.values()]
+    read = partial(_read, path, outline)
+    return Probe(path, os.path.getsize(path), processes, read, path if outline.is_ours else "")
+
+
+def _read(path: str, outline: "Outline", advance: Advance) -> Generator[Capture, None, None]:
+    from perfetto_rocm.sources.pftrace.reader import TraceReader
+
+    yield from TraceReader(path, outline, advance).captures()

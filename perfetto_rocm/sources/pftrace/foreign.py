@@ -1,0 +1,106 @@
+"""Give the tables of a trace from rocprofv3, rocpd or rocprofiler-systems the form of ours."""
+
+import re
+from collections import defaultdict
+
+import numpy as np
+
+from perfetto_rocm._native.joins import factorize, gather
+from perfetto_rocm._native.strings import StringPool
+from perfetto_rocm.model import events
+from perfetto_rocm.model.catalogue import Agent
+from perfetto_rocm.model.columns import ABSENT, Columns, Ints, Mask, as_ints, distinct, keep_rows
+from perfetto_rocm.model.notes import Note, Notes
+from perfetto_rocm.model.texts import map_text, text_is
+from perfetto_rocm.sources.pftrace import layouts
+from perfetto_rocm.sources.pftrace.outline import Place
+
+AGENT_TEXT = re.compile(r"(Agent|GPU|CPU)-(\d{1,9})")
+QUEUE_TRACK = re.compile(r"GPU Kernel Dispatch \[(\d{1,9})\]")
+DIRECTION = re.compile(r"(HOST|DEVICE)_TO_(HOST|DEVICE)")
+KIND_OF_END = {"HOST": "CPU", "DEVICE": "GPU"}
+
+
+def close_across_sequences(
+    tables: list[Columns], uuids: list[int], lone_ends: list[tuple[int, int]], notes: Notes
+) -> None:
+    """One thread may end a slice that another began."""
+    steps = [(time, 1, uuids[track], 0, 0) for time, track in lone_ends]
+    for index, table in enumerate(tables if lone_ends else []):
+        for row in np.flatnonzero(table["end"] == ABSENT).tolist():
+            steps.append((int(table["start"][row]), 0, uuids[table["track"][row]], index, row))
+    stacks = defaultdict(list)
+    for time, is_end, uuid, index, row in sorted(steps):
+        if not is_end:
+            stacks[uuid].append((index, row))
+        elif stacks[uuid]:
+            index, row = stacks[uuid].pop()
+            tables[index]["end"][row] = time
+        else:
+            notes.add(Note.ORPHANS, 1, "ends of slices")
+
+
+def adopt_names(table: Columns) -> None:
+    for theirs, ours in layouts.SYNONYMS.items():
+        if theirs in table and ours in table:
+            table[ours] = np.where(table[ours] == ABSENT, table.pop(theirs), table[ours])
+    for stated, column in (("begin_ns", "start"), ("end_ns", "end")):
+        table[column] = np.where(table[stated] == ABSENT, table[column], table.pop(stated))
+
+
+def adopt_calls(calls: Columns, strings: StringPool) -> None:
+    calls["parent_corr_id"][calls["parent_corr_id"] == 0] = ABSENT
+    calls["category"] = map_text(
+        calls["category"],
+        strings,
+        lambda text: strings.intern(f"rocm_{text}" if text in layouts.BARE_CATEGORIES else text),
+    )
+    is_mark = (calls["is_instant"] == 1) | (calls["start"] == calls["end"])
+    words = np.where(is_mark, strings.intern("mark"), strings.intern("push"))
+    is_marker = calls["category"] == strings.intern(events.MARKER_CATEGORY)
+    calls["marker.text"] = np.where(is_marker, words, ABSENT)
+
+
+def adopt_work(work: Columns, strings: StringPool, notes: Notes) -> None:
+    by_stream = work["category"] == strings.intern(layouts.STREAM_CATEGORY)
+    is_copy = np.where(
+        by_stream,
+        text_is(work["name"], strings, lambda name: name.startswith("MEMORY_COPY")),
+        text_is(work["category"], strings, layouts.COPY_CATEGORIES.__contains__),
+    )
+    categories = map(strings.intern, (events.COPY_CATEGORY, events.KERNEL_CATEGORY))
+    work["category"] = np.where(is_copy, *categories)
+    if by_stream.any() and not by_stream.all():  # Each event may be there in both groupings.
+        codes, _ = factorize(*(work[key] for key in ("start", "end", "corr_id", "name")))
+        repeated = by_stream & np.isin(codes, codes[~by_stream])
+        notes.add(Note.DUPLICATES, repeated)
+        keep_rows(work, ~repeated)
+
+
+def find_agents(
+    work: Columns, is_copy: Mask, places: list[Place], strings: StringPool
+) -> tuple[list[Agent], dict[str, Ints]]:
+    """Return the agents, and the rows of those in each column. Their kind shows in their use."""
+    agents: dict[tuple[str, int], Agent] = {}
+    columns = {}
+    for key in layouts.AGENTS:
+        hint = work["track"] if key == "agent" else np.where(is_copy, work["name"], 0)
+        codes, uses = distinct(work[key], work[f"{key}.text"], hint, is_copy.astype(np.int32))
+        rows = []
+        for number, text, hint_id, of_copy in uses:
+            kind, index = "GPU", ABSENT
+            if of_copy and (ends := DIRECTION.search(strings[hint_id] if key != "agent" else "")):
+                kind = KIND_OF_END[ends[1 if key == "src_agent" else 2]]
+            elif not of_copy and key == "agent":
+                index = int(g[1]) if (g := QUEUE_TRACK.match(places[hint_id].name)) else ABSENT
+            if found := AGENT_TEXT.fullmatch(strings[max(text, 0)]):
+                if found[1] == "Agent":
+                    number = int(found[2])
+                else:
+                    kind, index = found[1], int(found[2])
+            identity = (kind, index) if number == ABSENT else ("", number)
+            if number != ABSENT or index != ABSENT:
+                agents.setdefault(identity, Agent(kind, number, index, "", ""))
+            rows.append(list(agents).index(identity) if identity in agents else ABSENT)
+        columns[key] = gather(as_ints(rows), codes)
+    return list(agents.values()), columns

@@ -1,0 +1,57 @@
+"""Which annotations become columns, under the names that we and AMD's three writers give them."""
+
+from perfetto_rocm.model import events
+
+KERNEL_CATEGORIES = (events.KERNEL_CATEGORY, "kernel_dispatch")
+COPY_CATEGORIES = (events.COPY_CATEGORY, "memory_copy")
+STREAM_CATEGORY = "rocm_hip_stream"  # rocprofiler-systems gives it to kernels and copies alike.
+MEMORY_CATEGORIES = (events.ALLOCATION_CATEGORY, events.SCRATCH_CATEGORY)
+BARE_CATEGORIES = ("hip_api", "hsa_api", "marker_api", "rccl_api", "rocdecode_api", "rocjpeg_api")
+
+Layouts = dict[str, tuple[list[str], list[str]]]
+
+TIMED = "corr_id unfinished recorded_end"
+WORK = (
+    f"{TIMED} stream_id queue agent tid launch_time dispatch_id kernel_id group_segment_size "
+    "private_segment_size sgpr_count vgpr_count accum_vgpr_count src_agent dst_agent copy_bytes "
+    "src_address dst_address regressed resumes iteration"
+)
+OURS: Layouts = {
+    "calls": (f"{TIMED} parent_corr_id".split(), ["marker"]),
+    "work": (WORK.split(), ["grid_size", "workgroup_size", "full_name", "mangled_name"]),
+    "allocations": (f"{TIMED} size agent stream_id queue tid address".split(), ["level"]),
+}
+
+# Theirs, and ours for it.
+SYNONYMS = {
+    "ancestor_id": "parent_corr_id",
+    "stream_ID": "stream_id",
+    "node_id": "agent",
+    "LDS_Block_Size": "group_segment_size",
+    "Scratch_Size": "private_segment_size",
+    "SGPR_Count": "sgpr_count",
+    "VGPR_Count": "vgpr_count",
+    "Accum_VGPR_Count": "accum_vgpr_count",
+}
+# These say again what the slice itself says.
+RESTATED = ["delta_ns", "kind", "operation", "agent_type"]
+AGENTS = ["agent", "src_agent", "dst_agent"]
+THEIRS: Layouts = {
+    "calls": (
+        [*OURS["calls"][0], "ancestor_id", "tid", "begin_ns", "end_ns", *RESTATED],
+        [*OURS["calls"][1], "operation"],
+    ),
+    "work": (
+        [*OURS["work"][0], *SYNONYMS, "begin_ns", "end_ns", *RESTATED],
+        [*OURS["work"][1], *AGENTS, *RESTATED],
+    ),
+    "allocations": OURS["allocations"],
+}
+
+
+def table_of(category: str, is_ours: bool) -> int:
+    if category in (events.KERNEL_CATEGORY, events.COPY_CATEGORY):
+        return 1
+    if is_ours:
+        return 2 if category in MEMORY_CATEGORIES else 0
+    return int(category in (*KERNEL_CATEGORIES, *COPY_CATEGORIES, STREAM_CATEGORY))

@@ -1,0 +1,175 @@
+"""A trace's processes and tracks, from its descriptors and metadata, and whether it is whole."""
+
+import json
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from google.protobuf.message import DecodeError
+
+from perfetto_rocm._native.decoder import Skimmer
+from perfetto_rocm.errors import InputError
+from perfetto_rocm.model.catalogue import Agent, Catalogue, Metric, Process, Thread
+from perfetto_rocm.model.columns import ABSENT
+from perfetto_rocm.model.notes import Note, Notes
+from perfetto_rocm.protos import TracePacket, TrackDescriptor
+from perfetto_rocm.signatures import METADATA_PREFIX, TRACE_FORMAT
+from perfetto_rocm.sources.pftrace.pieces import damaged, feed
+
+TRACE_STATS = 35
+LOSSES = ("chunks_discarded", "chunks_overwritten", "patches_failed", "trace_writer_packet_loss")
+DEEPEST_TRACK = 64
+# Ours, for a thread that Perfetto cannot describe, and rocprofv3's.
+THREAD_NAME = re.compile(r"Thread (\d{1,18})|THREAD \d+ \((\d{1,18})\)")
+
+
+class Series(NamedTuple):
+    metric: int
+    thread: int = ABSENT
+    label: str | None = None
+    closings: Sequence[int] = ()  # If it is of ranges: the points that only end one.
+
+
+@dataclass
+class Owner:
+    """A process of the trace. For a trace that is not ours, the reader fills its catalogue."""
+
+    process: Process
+    catalogue: Catalogue = field(default_factory=lambda: Catalogue([], [], [], [], {}, {}))
+    series: dict[int, Series] = field(default_factory=dict)  # By track.
+    notes: Notes = field(default_factory=Notes)
+
+
+class Place(NamedTuple):
+    pid: int = ABSENT  # As the trace shows it.
+    tid: int = ABSENT
+    name: str = ""
+
+
+@dataclass
+class Outline:
+    is_ours: bool
+    owners: dict[int, Owner]
+    places: dict[int, Place]
+    lost: int
+
+
+def read_outline(path: str) -> Outline:
+    skimmer = Skimmer()
+    checksum = feed(path, skimmer)
+    try:
+        packets = [TracePacket.FromString(packet) for packet, _ in skimmer.rare]
+        lost = sum(_losses(packet) for packet, kind in skimmer.rare if kind == TRACE_STATS)
+        tracks = {
+            packet.track_descriptor.uuid: packet.track_descriptor
+            for packet in packets
+            if packet.HasField("track_descriptor")
+        }
+        places = {uuid: _place(track, tracks) for uuid, track in tracks.items()}
+        if not (metadata := _metadata(packets)):
+            return Outline(False, _foreign_owners(tracks, places), places, lost)
+        # Another tool that compresses the packets changes the bytes, and has checksums of its own.
+        _check_ours(path, metadata, None if skimmer.has_compressed else checksum)
+        owners = {
+            int(key.removeprefix("process.")): _own_owner(json.loads(record))
+            for key, record in metadata.items()
+            if key.startswith("process.")
+        }
+    except (DecodeError, ValueError, TypeError, LookupError, AttributeError, RecursionError):
+        raise damaged(path, "its list of processes and tracks cannot be read") from None
+    for owner in list(owners.values())[:1]:
+        owner.notes.add(Note.RUNS, 2 * ("moved" in metadata))  # Both sides of a diff.
+        owner.notes.add(Note.SCOPED, "scope" in metadata, str(metadata.get("scope")))
+    return Outline(True, owners, places, lost)
+
+
+def _metadata(packets: list[TracePacket]) -> dict[str, Any]:
+    return {
+        name.removeprefix(METADATA_PREFIX): entry.string_value or entry.int_value
+        for packet in packets
+        for entry in packet.chrome_events.metadata
+        if (name := _text(entry.name)).startswith(METADATA_PREFIX)
+    }
+
+
+def _check_ours(path: str, metadata: dict[str, Any], checksum: int | None) -> None:
+    if (version := metadata.get("format_version", 0)) > TRACE_FORMAT:
+        raise InputError(
+            f"{path} is a trace of format {version}, and this release reads format "
+            f"{TRACE_FORMAT}. Upgrade perfetto-rocm."
+        )
+    if "checksum" not in metadata:
+        raise damaged(path, "it is cut short")
+    if checksum not in (None, metadata["checksum"]):
+        raise damaged(path, "its checksum is wrong, so it was changed or joined to another")
+
+
+def _own_owner(record: dict[str, Any]) -> Owner:
+    def entry(kind: Any, values: dict[str, Any]) -> Any:
+        return kind(*(values[name] for name in kind._fields))  # A later release may add some.
+
+    catalogue = Catalogue(
+        [entry(Thread, each) for each in record["threads"]],
+        [entry(Agent, each) for each in record["agents"]],
+        [],
+        [entry(Metric, each) for each in record["metrics"]],
+        {int(id): name for id, name in record["streams"].items()},
+        {int(id): name for id, name in record["queues"].items()},
+    )
+    series = {each["track"]: entry(Series, each) for each in record["series"]}
+    owner = Owner(entry(Process, record["process"]), catalogue, series)
+    owner.notes.add_record(record["notes"])
+    return owner
+
+
+def _foreign_owners(
+    tracks: dict[int, TrackDescriptor], places: dict[int, Place]
+) -> dict[int, Owner]:
+    commands = {
+        track.process.pid: " ".join(
+            map(_text, track.process.cmdline or [track.process.process_name])
+        )
+        for track in tracks.values()
+        if track.HasField("process")
+    }
+    pids = dict.fromkeys(place.pid for place in places.values() if place.pid != ABSENT) or [ABSENT]
+    owners = {pid: Owner(Process(pid, commands.get(pid, ""))) for pid in pids}
+    for uuid, track in tracks.items():
+        owner = owners.get(places[uuid].pid) or next(iter(owners.values()))
+        if track.HasField("thread"):
+            owner.catalogue.threads.append(
+                Thread(track.thread.tid, _text(track.thread.thread_name))
+            )
+        elif track.HasField("counter"):
+            owner.series[uuid] = Series(len(owner.catalogue.metrics))
+            unit = _text(track.counter.unit_name)
+            owner.catalogue.metrics.append(Metric(_text(track.name), unit=unit))
+    return owners
+
+
+def _place(track: TrackDescriptor, tracks: dict[int, TrackDescriptor]) -> Place:
+    name, tid = _text(track.name), ABSENT
+    for _ in range(DEEPEST_TRACK):
+        if track.HasField("thread"):
+            return Place(track.thread.pid, track.thread.tid, name)
+        if track.HasField("process"):
+            return Place(track.process.pid, tid, name)
+        if found := THREAD_NAME.fullmatch(_text(track.name)):
+            tid = int(found[1] or found[2])
+        if not track.parent_uuid or track.parent_uuid not in tracks:
+            break
+        track = tracks[track.parent_uuid]
+    return Place(ABSENT, tid, name)
+
+
+def _losses(packet: bytes) -> int:
+    from perfetto.protos.perfetto.trace import perfetto_trace_pb2 as whole
+
+    stats = whole.TracePacket.FromString(packet).trace_stats
+    return sum(getattr(buffer, name) for buffer in stats.buffer_stats for name in LOSSES)
+
+
+def _text(value: str | bytes) -> str:
+    """protobuf gives bytes for a string that is not UTF-8."""
+    return value if isinstance(value, str) else value.decode("utf-8", "replace")

@@ -1,0 +1,67 @@
+"""Feed a trace file to a packet reader, a piece at a time."""
+
+import gzip
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from io import BufferedIOBase
+
+from perfetto_rocm._native.decoder import PacketReader, Skimmer
+from perfetto_rocm.errors import InputError
+from perfetto_rocm.model.capture import Advance
+from perfetto_rocm.signatures import GZIP_MAGIC
+
+PIECE_BYTES = 1 << 20
+HEAD_BYTES = 1 << 16
+DAMAGE = (ValueError, EOFError, zlib.error, gzip.BadGzipFile)
+
+
+def damaged(path: str, how: str) -> InputError:
+    return InputError(
+        f"{path} is a damaged trace: {how}. If it is still being written, wait; "
+        "otherwise copy it again, or make it again."
+    )
+
+
+def begins_with_packets(path: str) -> bool:
+    skimmer = Skimmer()
+    try:
+        with _opened(path) as (file, _):
+            skimmer.feed(file.read1(HEAD_BYTES))
+    except DAMAGE:
+        pass
+    return skimmer.sequenced > 0
+
+
+def feed(path: str, reader: PacketReader, advance: Advance = lambda _: None) -> int:
+    """For a Skimmer, return the CRC-32 of all but the last packet."""
+    rest, last, checksum, position = b"", b"", 0, 0
+    try:
+        with _opened(path) as (file, raw):
+            while piece := file.read(max(PIECE_BYTES, len(rest))):
+                data = rest + piece
+                if (used := reader.feed(data)) and isinstance(reader, Skimmer):
+                    before_last = used - reader.last_size
+                    checksum = zlib.crc32(
+                        memoryview(data)[:before_last], zlib.crc32(last, checksum)
+                    )
+                    last = data[before_last:used]
+                rest = data[used:]
+                advance(raw.tell() - position)
+                position = raw.tell()
+    except DAMAGE as error:
+        raise damaged(path, "it is cut short" if type(error) is EOFError else str(error)) from None
+    except OSError as error:
+        raise InputError(
+            f"{path} cannot be read: {error.strerror}. Check the path and its permissions."
+        ) from None
+    if rest:
+        raise damaged(path, "it is cut short")
+    return checksum
+
+
+@contextmanager
+def _opened(path: str) -> Iterator[tuple[BufferedIOBase, BufferedIOBase]]:
+    with open(path, "rb") as raw:
+        is_compressed = raw.peek(len(GZIP_MAGIC)).startswith(GZIP_MAGIC)
+        yield gzip.GzipFile(fileobj=raw) if is_compressed else raw, raw

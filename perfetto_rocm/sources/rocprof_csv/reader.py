@@ -1,0 +1,248 @@
+"""Make a capture of each process in one run's CSV files."""
+
+import os
+import re
+from collections import Counter
+from collections.abc import Generator
+
+import numpy as np
+
+from perfetto_rocm._native.joins import factorize, find_rows, gather
+from perfetto_rocm._native.strings import StringPool
+from perfetto_rocm.errors import InputError
+from perfetto_rocm.model import events as model
+from perfetto_rocm.model.capture import Advance, Capture
+from perfetto_rocm.model.catalogue import (
+    PROPERTIES,
+    Agent,
+    Catalogue,
+    Metric,
+    Process,
+    Symbol,
+    properties_in,
+)
+from perfetto_rocm.model.columns import ABSENT, Columns, Ints, as_ints, distinct
+from perfetto_rocm.model.kernel_names import full_name
+from perfetto_rocm.model.notes import Note, Notes
+from perfetto_rocm.model.texts import map_text, text_is
+from perfetto_rocm.sources.assembly import assemble, memory_operation, whole_number, with_counters
+from perfetto_rocm.sources.rocpd.calls import MARKER_KINDS, category_name
+from perfetto_rocm.sources.rocprof_csv.table import Header, key_of, read_columns
+
+# For each kind of file, OURS=THEIRS, with `$` before text and `|` between the names of old and new.
+TIMED = "start=starttimestamp end=endtimestamp corr_id=correlationid pid=processid tid=threadid"
+KERNEL = (
+    f"{TIMED} agent=$agentid queue_id=queueid stream_id=streamid dispatch_id=dispatchid "
+    "kernel_id=kernelid name=$kernelname lds_bytes=ldsblocksize|groupsegmentsize "
+    "scratch_bytes=scratchsize|privatesegmentsize vgprs=vgprcount accum=accumvgprcount "
+    "sgprs=sgprcount "
+) + " ".join(f"{size}_{axis}={size}size{axis}" for size in ("grid", "workgroup") for axis in "xyz")
+COLUMNS = {
+    "counters": f"{KERNEL} metric=$countername value=countervalue",
+    "kernels": KERNEL,
+    "copies": f"{TIMED} name=$direction stream_id=streamid src_agent=$sourceagentid "
+    "dst_agent=$destinationagentid size=size|bytes|copybytes",
+    "calls": f"{TIMED} name=$function category=$domain",
+    "allocations": f"{TIMED} name=$operation agent=$agentid queue_id=queueid size=allocationsize "
+    "address=$address",
+    "agents": "kind=$agenttype number=logicalnodeid|nodeid arch=$name product=$productname "
+    + " ".join(f"{name}={key_of(name)}" for name in PROPERTIES),
+}
+TELLING = {
+    "counters": "countervalue",
+    "kernels": "kernelname",
+    "copies": "direction",
+    "calls": "function",
+    "allocations": "operation",
+    "agents": "agenttype",
+}
+AGENT_TEXT = re.compile(r"\s*(agent|gpu|cpu)?[ -]*(\d{1,9})(?:\.0)?\s*", re.IGNORECASE)
+SYMBOL = ("kernel_id", "name", "sgprs", "vgprs", "accum")
+
+
+def kind_of(header: Header) -> str:
+    keys = header.keys
+    kind = next((kind for kind, key in TELLING.items() if key in keys), None)
+    has_times = {"starttimestamp", "endtimestamp"} <= set(keys)
+    if kind is None or not (has_times or kind == "agents"):
+        lacks = "Kernel_Name, Direction, Function or Operation" if has_times else "its timestamps"
+        raise InputError(f"{header.path} lacks a column: {lacks}. Use the profiler's own file.")
+    return kind
+
+
+def processes_in(headers: list[Header], prefix: str) -> list[Process]:
+    pids: dict[int, None] = {}
+    for header in headers:
+        if "processid" in header.keys:
+            column = read_columns(header, {"processid": "number"}, StringPool())["processid"]
+            pids |= dict.fromkeys(pid for (pid,) in distinct(column)[1] if pid != ABSENT)
+    return [
+        Process(pid) for pid in pids or [whole_number(prefix) if prefix.isdecimal() else ABSENT]
+    ]
+
+
+def guids_in(headers: list[Header]) -> frozenset[str]:
+    strings = StringPool()
+    columns = (
+        read_columns(it, {"guid": "text"}, strings)["guid"] for it in headers if "guid" in it.keys
+    )
+    return frozenset(strings[id] for column in columns for (id,) in distinct(column)[1])
+
+
+def read_run(
+    headers: list[Header], processes: list[Process], advance: Advance
+) -> Generator[Capture, None, None]:
+    strings, notes = StringPool(), Notes()
+    tables = {
+        kind: _read([header for header in headers if kind_of(header) == kind], kind, strings)
+        for kind in COLUMNS
+    }
+    advance(sum(os.path.getsize(header.path) for header in headers))
+    notes.add(Note.BAD_TEXT, strings.repaired)
+    agents = _place_on_agents(tables, strings, notes)
+    owners = _owners(tables, as_ints([process.pid for process in processes]))
+    for index, process in enumerate([*processes, Process()]):
+        own = {
+            kind: {
+                name: column[owners[kind] == index]
+                for name, column in table.items()
+                if name != "pid"
+            }
+            for kind, table in tables.items()
+        }
+        if index < len(processes) or any(len(table["start"]) for table in own.values()):
+            yield _capture(process, own, agents, strings, notes)
+            notes = Notes()
+
+
+def _read(headers: list[Header], kind: str, strings: StringPool) -> Columns:
+    specs = [spec.split("=") for spec in COLUMNS[kind].split()]
+    parts = []
+    for header in headers:
+        chosen, kinds = {}, {}
+        for ours, theirs in specs:
+            names = theirs.removeprefix("$").split("|")
+            key = chosen[ours] = next((name for name in names if name in header.keys), names[0])
+            kinds[key] = "text" if theirs[0] == "$" else "real" if ours == "value" else "number"
+        found = read_columns(header, kinds, strings)
+        parts.append({ours: found[key] for ours, key in chosen.items()})
+    return {ours: np.concatenate([as_ints([]), *(it[ours] for it in parts)]) for ours, _ in specs}
+
+
+def _place_on_agents(tables: dict[str, Columns], strings: StringPool, notes: Notes) -> list[Agent]:
+    """Turn texts into rows. Without a list of agents, their use shows what kind they are."""
+    listed, agents = tables.pop("agents"), []
+    seen: Counter[str] = Counter()
+    for kind, number, arch, product, *values in sorted(
+        set(zip(*(column.tolist() for column in listed.values()), strict=True)),
+        key=lambda it: it[1],
+    ):
+        kind, arch, product = (strings[max(id, 0)] for id in (kind, arch, product))
+        properties = properties_in(dict(zip(PROPERTIES, values, strict=True)))
+        agents.append(Agent(kind.upper(), number, seen[kind], arch, product, properties))
+        seen[kind] += 1
+
+    def row_of(text: str, kind: str) -> int:
+        if not (found := AGENT_TEXT.fullmatch(text)):
+            notes.add(Note.MISTYPED, bool(text.strip()), "agents")
+            return ABSENT
+        label, number = (found[1] or "agent").upper(), int(found[2])
+        for row, it in enumerate(agents):
+            if (
+                it.number == number
+                if label == "AGENT"
+                else (it.kind, it.type_index) == (label, number)
+            ):
+                return row
+        is_typed = label != "AGENT"
+        agents.append(
+            Agent(label, ABSENT, number, "", "")
+            if is_typed
+            else Agent(kind, number, ABSENT, "", "")
+        )
+        return len(agents) - 1
+
+    for name, key, host in (
+        ("kernels", "agent", ""),
+        ("counters", "agent", ""),
+        ("copies", "src_agent", "HOST_TO"),
+        ("copies", "dst_agent", "TO_HOST"),
+        ("allocations", "agent", ""),
+    ):
+        table = tables[name]
+        is_host = text_is(table["name"], strings, re.compile(host or "(?!)").search)
+        codes, uses = distinct(table[key], is_host.astype(np.int32))
+        kinds = ("" if name == "allocations" else "GPU", "CPU")
+        rows = [row_of(strings[max(id, 0)], kinds[on_host]) for id, on_host in uses]
+        table[key] = gather(as_ints(rows), codes)
+    return agents
+
+
+def _owners(tables: dict[str, Columns], pids: Ints) -> dict[str, Ints]:
+    """GPU work names no process, but its thread or its launch may. The last is for the rest."""
+    named, owners = (tables["calls"], tables["counters"]), {}
+    calls = {key: np.concatenate([it[key] for it in named]) for key in ("pid", "tid", "corr_id")}
+    for kind, table in tables.items():
+        own = table["pid"]
+        for key in ("tid", "corr_id"):
+            pairs = factorize(calls[key], calls["pid"])[1]
+            codes = factorize(calls[key][pairs])[0]
+            pairs = pairs[
+                np.bincount(codes)[codes] == 1
+            ]  # One that two processes have tells nothing.
+            told = gather(calls["pid"][pairs], find_rows(calls[key][pairs], table[key]))
+            own = np.where(own == ABSENT, told, own)
+        rows = find_rows(pids, own)
+        owners[kind] = np.where(rows == ABSENT, len(pids) * (len(pids) > 1), rows)
+    return owners
+
+
+def _capture(
+    process: Process,
+    tables: dict[str, Columns],
+    agents: list[Agent],
+    strings: StringPool,
+    notes: Notes,
+) -> Capture:
+    values = tables.pop("counters")
+    metric, names = distinct(values.pop("metric"))
+    readings = values.pop("value").astype(float)
+    owners, firsts = factorize(values["dispatch_id"], values["start"])  # A row for each counter.
+    counted = {name: column[firsts] for name, column in values.items()}
+    kernels, counters = with_counters(tables["kernels"], counted, owners, metric, readings, notes)
+    kernels["symbol"], found = distinct(*(kernels.pop(key) for key in SYMBOL))
+    symbols = [
+        Symbol(id, strings[max(name, 0)], full_name(strings[max(name, 0)]), *registers)
+        for id, name, *registers in found
+    ]
+    memory = tables["allocations"]
+    names_of_operations = memory.pop("name")
+    memory["operation"] = map_text(names_of_operations, strings, lambda it: memory_operation(it)[0])
+    memory["level"] = map_text(names_of_operations, strings, lambda it: memory_operation(it)[1])
+    codes, texts = distinct(memory["address"])
+    memory["address"] = gather(
+        as_ints([whole_number(strings[max(id, 0)]) for (id,) in texts]), codes
+    )
+    _classify(tables["calls"], strings)
+    catalogue = Catalogue(
+        [], agents, symbols, [Metric(strings[max(id, 0)]) for (id,) in names], {}, {}
+    )
+    return assemble(
+        process, catalogue, strings, tables | {"kernels": kernels}, notes, None, counters
+    )
+
+
+def _classify(calls: Columns, strings: StringPool) -> None:
+    """A marker is named by its text. A start/stop range shows only by having no thread."""
+    calls["category"] = map_text(
+        np.maximum(calls["category"], 0), strings, lambda text: strings.intern(category_name(text))
+    )
+    is_marker = calls["category"] == strings.intern(model.MARKER_CATEGORY)
+    is_call = text_is(
+        calls["name"], strings, lambda name: MARKER_KINDS.get(name) == model.CallKind.CALL
+    )
+    calls["kind"] = np.select(
+        [~is_marker | is_call, calls["start"] == calls["end"], calls["tid"] == 0],
+        [model.CallKind.CALL, model.CallKind.MARK, model.CallKind.PROCESS_RANGE],
+        model.CallKind.THREAD_RANGE,
+    )

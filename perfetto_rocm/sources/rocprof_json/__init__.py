@@ -1,0 +1,33 @@
+"""The JSON of rocprofv3, plain or gzipped."""
+
+import os
+from collections.abc import Generator
+from functools import partial
+
+from perfetto_rocm.errors import OtherFormat
+from perfetto_rocm.model.capture import Advance, Capture, Probe
+from perfetto_rocm.model.notes import Note
+from perfetto_rocm.sources import json_text
+
+
+def probe(path: str) -> Probe:
+    if b'"rocprofiler-sdk-tool"' not in json_text.head_of(path):
+        raise OtherFormat("")
+    from perfetto_rocm.sources.rocprof_json.schema import Outline, parse
+
+    outlines = parse(path, Outline)
+    read = partial(_read, path, [each.unknown_kinds for each in outlines])
+    return Probe(path, os.path.getsize(path), [each.process for each in outlines], read)
+
+
+def _read(path: str, unknown: list[list[str]], advance: Advance) -> Generator[Capture, None, None]:
+    from perfetto_rocm.sources.rocprof_json.reader import ProcessReader
+    from perfetto_rocm.sources.rocprof_json.schema import Recorded, parse
+
+    processes = parse(path, Recorded)
+    advance(os.path.getsize(path))
+    for kinds in unknown[: len(processes)]:
+        capture = ProcessReader(processes.pop(0)).read()
+        for kind in kinds:
+            capture.notes.add(Note.UNREAD_ROWS, 1, f"all of {kind}:")
+        yield capture

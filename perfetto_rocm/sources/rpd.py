@@ -1,0 +1,266 @@
+"""The .rpd databases of rocmProfileData."""
+
+import os
+import re
+from collections.abc import Generator
+from contextlib import suppress
+from functools import partial
+
+import numpy as np
+
+from perfetto_rocm._native.joins import find_rows, gather
+from perfetto_rocm._native.strings import StringPool
+from perfetto_rocm.errors import InputError, OtherFormat
+from perfetto_rocm.model import events as model
+from perfetto_rocm.model.capture import Advance, Capture, Probe
+from perfetto_rocm.model.catalogue import Agent, Catalogue, Metric, Process, Symbol
+from perfetto_rocm.model.columns import ABSENT, Columns, Ints, absent, as_ints, distinct
+from perfetto_rocm.model.kernel_names import full_name
+from perfetto_rocm.model.notes import Note, Notes
+from perfetto_rocm.model.texts import map_text, text_is
+from perfetto_rocm.sources.assembly import FILL, assemble, grids_in_work_items, whole_number
+from perfetto_rocm.sources.sqlite.database import Database, Kind
+from perfetto_rocm.sources.sqlite.opening import open_database
+
+# Each table's integer and text columns. Only the first three tables must be there.
+TABLES = {
+    "string": ("id", "string"),
+    "api": ("id pid tid start end apiname_id args_id", ""),
+    "op": ("id gpuid queueid start end description_id optype_id", ""),
+    "ustring": ("id", "string"),
+    "api_ops": ("api_id op_id", ""),
+    "kernelapi": (
+        "api_ptr_id gridx gridy gridz workgroupx workgroupy workgroupz "
+        "groupsegmentsize privatesegmentsize",
+        "stream",
+    ),
+    "copyapi": ("api_ptr_id", "size stream src dst"),
+    "monitor": ("deviceid start", "devicetype monitortype value"),
+}
+REQUIRED = ("string", "api", "op")
+KERNEL_TYPES = ("KernelExecution", "Task")
+COPY_TYPE = re.compile(r"Copy(Host|Device)To(Host|Device)")
+STREAM_ARGUMENT = re.compile(r"\bstream ?= ?(0x[0-9a-f]+)")
+RANGE = "UserMarker"
+
+
+def probe(path: str) -> Probe:
+    with open_database(path) as database:
+        if not all(f"rocpd_{table}" in database.relations for table in REQUIRED):
+            raise OtherFormat("")
+        pids = _pids(_read_table(path, database, "api", StringPool(), lambda _: None, Notes()))
+    processes = [Process(pid) for pid in pids]
+    return Probe(path, os.path.getsize(path), processes, partial(_read, path, pids))
+
+
+def _pids(calls: Columns) -> list[int]:
+    return [pid for (pid,) in distinct(calls["pid"])[1]] or [ABSENT]
+
+
+def _read(path: str, pids: list[int], advance: Advance) -> Generator[Capture, None, None]:
+    strings, notes = StringPool(), Notes()
+    with open_database(path) as database:
+        tables = {it: _read_table(path, database, it, strings, advance, notes) for it in TABLES}
+        notes.add(Note.RECOVERED, database.rolled_back)
+        known = {f"rocpd_{table}" for table in (*TABLES, "metadata")} | {"sqlite_sequence"}
+        for name in database.relations:
+            if name not in known and not database.is_view(name):
+                notes.add(Note.UNREAD_ROWS, database.count(name), name)
+    if _pids(tables["api"]) != pids:
+        raise InputError(f"{path} changed while it was read. Wait for its writer, then retry.")
+    notes.add(Note.BAD_TEXT, strings.repaired)
+    yield from RpdReader(tables, strings, notes).captures(pids)
+
+
+def _read_table(
+    path: str, database: Database, table: str, strings: StringPool, advance: Advance, notes: Notes
+) -> Columns:
+    integers, texts = (each.split() for each in TABLES[table])
+    name = f"rocpd_{table}"
+    if name not in database.relations:
+        return {column: absent(0) for column in (*integers, *texts)}
+    kinds: dict[str, Kind] = {
+        it: "text" if it in texts else "integer" for it in (*integers, *texts)
+    }
+    if missing := sorted(kinds.keys() - database.columns(name).keys()):
+        raise InputError(f"{path} is an rpd file whose {name} lacks {missing[0]}. Record it again.")
+    builders = database.read_columns(name, kinds, strings, advance)
+    notes.add(Note.MISTYPED, sum(each.mistyped for each in builders.values()), name)
+    return {column: builder.finish() for column, builder in builders.items()}
+
+
+class RpdReader:
+    def __init__(self, tables: dict[str, Columns], strings: StringPool, notes: Notes) -> None:
+        self._tables, self._strings, self._notes = tables, strings, notes
+        api, op, links = tables["api"], tables["op"], tables["api_ops"]
+        api["name"] = self._text(api["apiname_id"])
+        # From schema 3, arguments have a table of their own.
+        api["args"] = self._text(
+            api["args_id"], "ustring" if len(tables["ustring"]["id"]) else "string"
+        )
+        op["name"], op["type"] = self._text(op["description_id"]), self._text(op["optype_id"])
+        op["corr_id"] = gather(links["api_id"], find_rows(links["op_id"], op["id"]))
+        op["call"] = find_rows(api["id"], op["corr_id"])
+
+    def captures(self, pids: list[int]) -> Generator[Capture, None, None]:
+        api, op = self._tables["api"], self._tables["op"]
+        of_call = find_rows(as_ints(pids), api["pid"]).clip(0)
+        of_op = gather(of_call, op["call"])
+        of_op[of_op == ABSENT] = 0 if len(pids) == 1 else len(pids)
+        for index, pid in enumerate([*pids, ABSENT] if (of_op == len(pids)).any() else pids):
+            calls = {name: column[of_call == index] for name, column in api.items()}
+            ops = {name: column[of_op == index] for name, column in op.items()}
+            yield self._capture(Process(pid), calls, ops, has_monitor=index == 0)
+            self._notes = Notes()
+
+    def _capture(self, process: Process, api: Columns, op: Columns, has_monitor: bool) -> Capture:
+        strings = self._strings
+        op["agent"], gpus = distinct(op["gpuid"])
+        op["stream_id"] = self._streams(op)
+        is_kernel = text_is(op["type"], strings, KERNEL_TYPES.__contains__)
+        kernels, copies = (
+            {k: it[rows] for k, it in op.items()} for rows in (is_kernel, ~is_kernel)
+        )
+        kernels["symbol"], names = distinct(kernels["name"])
+        symbols = [
+            Symbol(ABSENT, text, full_name(text)) for (id,) in names for text in [strings[id]]
+        ]
+        calls, arguments = self._calls(api)
+        tables = {"calls": calls, "kernels": self._kernels(kernels), "copies": self._copies(copies)}
+        metrics: list[Metric] = []
+        if has_monitor:
+            tables["samples"], metrics = self._samples()
+        agents = [Agent("GPU", gpu, gpu, "", "") for (gpu,) in gpus]
+        catalogue = Catalogue([], agents, symbols, metrics, {}, {})
+        capture = assemble(process, catalogue, strings, tables, self._notes, arguments)
+        grids_in_work_items(capture)
+        return capture
+
+    def _calls(self, api: Columns) -> tuple[Columns, model.Arguments]:
+        strings = self._strings
+        is_range = api["name"] == strings.intern(RANGE)
+        kind = np.where(
+            api["start"] == api["end"], model.CallKind.MARK, model.CallKind.THREAD_RANGE
+        )
+        category = map_text(api["name"], strings, lambda name: strings.intern(_category(name)))
+        has_text = ~is_range & (api["args"] > 0)
+        ends = np.cumsum(has_text)
+        calls = {
+            **{key: api[key] for key in ("start", "end", "tid")},
+            "corr_id": api["id"],
+            "name": np.where(is_range, api["args"], api["name"]),
+            "category": category,
+            "kind": np.where(is_range, kind, model.CallKind.CALL),
+            "arguments_begin": ends - has_text,
+            "arguments_end": ends,
+        }
+        values = api["args"][has_text]
+        return calls, model.Arguments(
+            name=np.full(len(values), strings.intern("args")), value=values
+        )
+
+    def _kernels(self, op: Columns) -> Columns:
+        given = self._given("kernelapi", op)
+        return {
+            **_shared(op),
+            **{key: op[key] for key in ("agent", "symbol")},
+            **{
+                f"{size}_{axis}": given[size + axis]
+                for size in ("grid", "workgroup")
+                for axis in "xyz"
+            },
+            "queue_id": op["queueid"],
+            "lds_bytes": given["groupsegmentsize"],
+            "scratch_bytes": given["privatesegmentsize"],
+        }
+
+    def _copies(self, op: Columns) -> Columns:
+        strings, given = self._strings, self._given("copyapi", op)
+        # A call that made several copies does not say how large each was.
+        codes, _ = distinct(op["corr_id"])
+        is_only = np.bincount(codes)[codes] == 1
+        numbers = {it: self._numbers(given[it]) for it in ("size", "src", "dst")}
+        return {
+            **_shared(op),
+            "name": map_text(op["type"], strings, lambda text: strings.intern(_copy_name(text))),
+            "size": np.where(is_only, numbers["size"], ABSENT),
+            **{f"{end}_address": np.where(is_only, numbers[end], ABSENT) for end in ("src", "dst")},
+            **{
+                f"{end}_agent": np.where(
+                    text_is(op["type"], strings, re.compile(host).search), ABSENT, op["agent"]
+                )
+                for end, host in (("src", "HostTo|Fill"), ("dst", "ToHost"))
+            },
+        }
+
+    def _streams(self, op: Columns) -> Ints:
+        """Handles are numbered in the order of their first use, and the null stream is 0."""
+
+        def in_arguments(text: str) -> int:
+            return (
+                self._strings.intern(found[1])
+                if (found := STREAM_ARGUMENT.search(text))
+                else ABSENT
+            )
+
+        texts = np.maximum(
+            *(self._given(table, op)["stream"] for table in ("kernelapi", "copyapi"))
+        )
+        rest = np.flatnonzero(texts <= 0)
+        arguments = gather(self._tables["api"]["args"], op["call"][rest])
+        texts[rest] = map_text(arguments, self._strings, in_arguments)
+        order = np.argsort(op["start"], kind="stable")
+        handles = self._numbers(texts)
+        numbered = [0, *(it for (it,) in distinct(handles[order])[1] if it > 0)]
+        return find_rows(as_ints(numbered), handles)
+
+    def _samples(self) -> tuple[Columns, list[Metric]]:
+        monitor, strings = self._tables["monitor"], self._strings
+        codes, texts = distinct(monitor["value"])
+        values = np.array([_real(strings[max(id, 0)]) for (id,) in texts], float)[codes]
+        rows = ~np.isnan(values) & (monitor["start"] >= 0)
+        self._notes.add(Note.NO_VALUE, ~rows)
+        keys = (monitor[key][rows] for key in ("monitortype", "devicetype", "deviceid"))
+        metric, found = distinct(*keys)
+        metrics = [
+            Metric(f"{strings[max(name, 0)]} ({strings[max(kind, 0)]} {number})")
+            for name, kind, number in found
+        ]
+        times = monitor["start"][rows].astype(np.int64)
+        return {"time": times, "metric": metric, "value": values[rows]}, metrics
+
+    def _given(self, table: str, op: Columns) -> Columns:
+        """What each one's launch was given."""
+        rows = find_rows(self._tables[table]["api_ptr_id"], op["corr_id"])
+        return {name: gather(column, rows) for name, column in self._tables[table].items()}
+
+    def _text(self, ids: Ints, table: str = "string") -> Ints:
+        rows = find_rows(self._tables[table]["id"], ids)
+        self._notes.add(Note.DANGLING, (rows == ABSENT) & (ids != ABSENT), f"rocpd_{table}")
+        return np.maximum(gather(self._tables[table]["string"], rows), 0)
+
+    def _numbers(self, texts: Ints) -> Ints:
+        codes, used = distinct(texts)
+        return gather(as_ints([whole_number(self._strings[max(id, 0)]) for (id,) in used]), codes)
+
+
+def _shared(op: Columns) -> Columns:
+    return {key: op[key] for key in ("start", "end", "corr_id", "stream_id")}
+
+
+def _category(name: str) -> str:
+    if name == RANGE:
+        return model.MARKER_CATEGORY
+    return "rocm_hip_api" if name.lstrip("_").startswith(("hip", "cuda")) else "rpd"
+
+
+def _copy_name(kind: str) -> str:
+    if found := COPY_TYPE.match(kind):
+        return f"MEMORY_COPY_{found[1].upper()}_TO_{found[2].upper()}"
+    return FILL if kind == "FillBuffer" else kind
+
+
+def _real(text: str) -> float:
+    with suppress(ValueError):
+        return float(text)
+    return np.nan

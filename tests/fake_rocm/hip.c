@@ -1,0 +1,169 @@
+/* libamdhip64, with RCCL's one function. Without a tool it does nothing. */
+#include "hip.h"
+
+#include <stdatomic.h>
+
+struct call {
+  struct scope api, service;
+  struct callback_tracing_rccl_api_data data; /* The larger. HIP's `retval` is its args[11]. */
+  struct callback_tracing_hip_stream_data stream;
+};
+
+static const struct fake_sdk *sdk;
+static const struct kernel *copy_kernel;
+static __thread int device;
+static _Atomic char is_taken[1 << 17]; /* By handle: the lowest free one is used again. */
+
+static const struct kernel *load(const char *name) {
+  static struct kernel kernels[1 << 16];
+  static _Atomic int count;
+  struct kernel *kernel = &kernels[++count];
+  *kernel = (struct kernel){kernel - kernels, !strcmp(name, "hang"), !strcmp(name, "unreadable"),
+                            !strcmp(name, "long")};
+  if (sdk) sdk->load_kernel(kernel->id, name);
+  return kernel;
+}
+
+static void start_runtime(void) {
+  sdk = fake_register();
+  copy_kernel = load("__amd_rocclr_copyBuffer");
+}
+
+int hipInit(void) {
+  static pthread_once_t once = PTHREAD_ONCE_INIT;
+  return pthread_once(&once, start_runtime);
+}
+
+const struct kernel *fake_load_kernel(const char *name) { return hipInit(), load(name); }
+
+/* The stream service is outside the call's own callbacks, as in the real SDK. */
+static void begin(struct call *call, int kind, int operation, const uint64_t *stream) {
+  hipInit();
+  call->data.size = kind == RCCL_API ? 168 : 120;
+  call->api.kind = kind, call->api.operation = operation, call->api.payload = &call->data;
+  call->stream = (struct callback_tracing_hip_stream_data){24, 0, stream ? *stream : 0};
+  if (sdk && stream) sdk->enter_stream(&call->service, &call->stream);
+  if (sdk) sdk->enter(&call->api);
+}
+
+static void end(struct call *call) {
+  if (sdk) sdk->exit(&call->api);
+  if (call->service.kind) sdk->exit(&call->service);
+}
+
+#define CALL(operation, stream, ...)                 \
+  struct call call = {.data.args = {__VA_ARGS__}}; \
+  begin(&call, HIP_RUNTIME_API, operation, stream)
+
+static void run(const struct kernel *kernel, int direction, uint64_t tag, uint64_t stream) {
+  struct work work = {kernel, tag, 1 + 2 * device + stream / 64 % 2, 0xD000, 0x5000, direction, device};
+  if (sdk) sdk->submit(&work);
+}
+
+static void copy(uint64_t size, int kind, uint64_t stream) {
+  if (kind == ON_DEVICE) run(copy_kernel, 0, size, stream);
+  if (kind != TO_DEVICE && kind != TO_HOST) return;
+  run(NULL, kind == TO_HOST ? DEVICE_TO_HOST : HOST_TO_DEVICE, size, stream);
+  if (size >= STAGED) run(NULL, kind == TO_HOST ? DEVICE_TO_HOST : HOST_TO_DEVICE, size + 1, stream);
+}
+
+void fake_submit_without_hip(const struct kernel *kernel, uint64_t tag) { run(kernel, 0, tag, 0); }
+
+void fake_call(int kind, int operation, const void *args, size_t size, const uint64_t *stream,
+               const struct kernel *kernel, uint64_t tag, int count) {
+  struct call call = {0};
+  memcpy(call.data.args, args, size);
+  begin(&call, kind, operation, stream);
+  for (int index = 0; index < count; index++) run(kernel, 0, tag + index, 0);
+  end(&call);
+}
+
+void hipSetDevice(int number) {
+  CALL(327, NULL, number);
+  device = number;
+  end(&call);
+}
+
+void hipStreamCreate(uint64_t *stream) {
+  CALL(334, NULL, (uint64_t)stream);
+  size_t slot = 1;
+  while (atomic_exchange(&is_taken[slot], 1)) slot++;
+  *stream = 0x7F0000000000 + 64 * slot;
+  end(&call);
+  if (sdk) sdk->stream_event(STREAM_CREATE, *stream);
+}
+
+void hipStreamDestroy(uint64_t stream) {
+  CALL(337, NULL, stream);
+  is_taken[(uint32_t)stream / 64] = 0;
+  end(&call);
+  if (sdk) sdk->stream_event(STREAM_DESTROY, stream);
+}
+
+void hipStreamSynchronize(uint64_t stream) {
+  CALL(346, &stream, stream);
+  if (sdk) sdk->synchronize();
+  end(&call);
+}
+
+void hipDeviceSynchronize(void) {
+  CALL(66, NULL, 0);
+  if (sdk) sdk->synchronize();
+  end(&call);
+}
+
+static void launch(int operation, const struct kernel *kernel, uint64_t tag, uint64_t stream) {
+  CALL(operation, &stream, (uint64_t)kernel, [6] = stream);
+  run(kernel, 0, tag, stream);
+  end(&call);
+}
+
+void hipLaunchKernel(const struct kernel *kernel, uint64_t tag, uint64_t stream) {
+  launch(214, kernel, tag, stream);
+}
+
+void hipLaunchKernel_spt(const struct kernel *kernel, uint64_t tag, uint64_t stream) {
+  launch(419, kernel, tag, stream);
+}
+
+void hipGraphLaunch(const struct kernel *kernel, uint64_t tag, uint64_t stream) {
+  CALL(166, &stream, 0x6000, stream);
+  run(kernel, 0, tag, stream);
+  copy(tag + 1, TO_HOST, stream);
+  run(kernel, 0, tag + 2, stream + 64); /* A branch, on a stream of the graph's own. */
+  end(&call);
+}
+
+void hipMemcpy(uint64_t size, int kind) {
+  CALL(259, NULL, 0xD000, 0x5000, size, kind);
+  copy(size, kind, 0);
+  end(&call);
+}
+
+void hipMemcpyAsync(uint64_t size, int kind, uint64_t stream) {
+  CALL(268, &stream, 0xD000, 0x5000, size, kind, stream);
+  copy(size, kind, stream);
+  end(&call);
+}
+
+void hipMalloc(uint64_t *address, uint64_t size) {
+  static _Atomic uint64_t last = 0x7E0000000000;
+  CALL(215, NULL, (uint64_t)address, size);
+  if (size >> 40) call.data.args[11] = 2; /* Out of memory. */
+  else *address = last += 1ULL << 32;
+  if (sdk) sdk->allocate(1, device, size >> 40 ? 0 : *address, size);
+  end(&call);
+}
+
+void hipFree(uint64_t address) {
+  CALL(90, NULL, address);
+  if (sdk && address) sdk->allocate(3, device, address, 0);
+  end(&call);
+}
+
+void ncclAllReduce(const struct kernel *kernel, uint64_t count, uint64_t stream) {
+  struct call call = {.data.args = {0xA000, 0xB000, count, 7 | 2ULL << 32, 0xC000, stream}};
+  begin(&call, RCCL_API, 1, NULL);
+  hipLaunchKernel(kernel, count, stream);
+  end(&call);
+}

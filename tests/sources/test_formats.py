@@ -1,0 +1,196 @@
+"""One run in every format, and as people save it."""
+
+import csv
+import io
+import json
+from collections import Counter
+
+import pytest
+
+import perfetto_rocm
+from perfetto_rocm import InputError
+from tests.support import formats
+from tests.support.events import facts_of
+from tests.support.formats import PID, TID, WRITERS, make_run
+from tests.support.sql import execute
+
+RUN = make_run()
+KERNEL_TRACE = f"{PID}_kernel_trace.csv"
+
+
+@pytest.mark.parametrize("format", WRITERS)
+def test_every_format_gives_the_run(format, tmp_path, converted):
+    (tmp_path / "in").mkdir()
+    trace = converted(WRITERS[format](RUN, tmp_path / "in"))
+
+    def found(category):
+        return [
+            (it.name, *it.at, it.args["corr_id"], it.track, it.pid) for it in trace.of(category)
+        ]
+
+    def on_streams(events, names):
+        tracks = {stream: f"HIP Activity [0] Stream {stream}" for stream in (1, 2)}
+        return [(names[it.name], *it[1:4], tracks[it.stream], PID) for it in events]
+
+    names = {"_Z4gemmPfi": "gemm", "_Z4reluPf": "relu", formats.COPY: formats.COPY}
+    assert found("rocm_kernel_dispatch") == on_streams(RUN.kernels, names)
+    assert found("rocm_memory_copy") == on_streams(RUN.copies, names)
+    assert found("rocm_hip_api") == [(*it[:4], "", PID) for it in RUN.calls]
+    assert found("rocm_marker_api") == [(*it[:4], "", PID) for it in RUN.ranges]
+    assert {it.tid for it in trace.of("rocm_hip_api")} == {TID}
+    assert {it.args["grid_size"] for it in trace.of("rocm_kernel_dispatch")} == {"(1024,2,1)"}
+    assert len(trace.flows) == len(RUN.kernels) + len(RUN.copies)
+    assert trace.counts == {}
+
+
+@pytest.mark.parametrize("format", WRITERS)
+def test_every_format_can_be_scoped_and_compared(format, tmp_path):
+    (tmp_path / "in").mkdir()
+    path = WRITERS[format](RUN, tmp_path / "in")
+    kernels = perfetto_rocm.load(path, range_include='step "1"*').kernels
+    assert kernels["start"].tolist() == [it.start for it in RUN.kernels[2:4]]
+    assert perfetto_rocm.diff(formats.write_rocpd(RUN, tmp_path), path).verdict == "pass"
+
+
+def test_schema_4_keeps_marks_samples_allocations_and_counters(run, tmp_path):
+    run.mark("here", 5)
+    run.sample(7, {"power": 3.5})
+    run.memory("ALLOC", (8, 9), 0x1000, 64, agent=1)
+    run.kernel("k", (10, 20), counters=[("SQ_WAVES", 4)], gpu=1, queue=3, stream=5)
+    new = formats.to_schema_4(run.write(tmp_path / "4.db"), run.suffix)
+    assert facts_of(new) == facts_of(run.write(tmp_path / "3.db"))
+
+
+def test_what_a_newer_schema_adds_is_named(tmp_path, converted):
+    path = formats.write_rocpd(RUN, tmp_path, "5.0.0")
+    suffix = f"_{PID:08x}_0000_7000_8000_000000000000"
+    execute(
+        path,
+        f"""ALTER TABLE rocpd_region{suffix} ADD colour;
+        CREATE TABLE rocpd_future{suffix} (id); INSERT INTO rocpd_future{suffix} VALUES (1)""",
+    )
+    trace = converted(path)
+    assert len(trace.slices) == sum(map(len, RUN[:4]))
+    notices = " ".join(trace.result.notices)
+    assert all(word in notices for word in ("5.0.0", "region.colour", "rocpd_future"))
+
+
+@pytest.mark.parametrize("best", range(3))
+def test_a_run_in_several_formats_counts_once(best, tmp_path, converted):
+    (folder := tmp_path / "out" / "host").mkdir(parents=True)
+    writers = (formats.write_rocpd, formats.write_json, formats.write_csv)[best:]
+    used, *_ = (write(RUN, folder) for write in writers)
+    formats.write_csv(make_run(pid=7, start=5), folder)
+    trace = converted(tmp_path / "out")
+    assert Counter(it.pid for it in trace.of("rocm_kernel_dispatch")) == {PID: 6, 7: 6}
+    assert (f"{used} was used" in " ".join(trace.result.notices)) == (best < 2)
+
+
+def resave(path, change=lambda rows: rows, encoding="utf-8", **dialect):
+    rows, text = list(csv.reader(path.read_text("utf-8").splitlines())), io.StringIO()
+    csv.writer(text, **dialect).writerows(change(rows))
+    path.write_bytes(text.getvalue().encode(encoding))
+
+
+SAVED = {
+    "bom": {"encoding": "utf-8-sig"},
+    "utf-16 and tabs": {"encoding": "utf-16", "delimiter": "\t"},
+    "semicolons": {"delimiter": ";"},
+    "reordered": {"change": lambda rows: [row[::-1] for row in rows]},
+    "re-cased": {"change": lambda rows: [[name.upper() for name in rows[0]], *rows[1:]]},
+    "titled": {"change": lambda rows: [["My trace"], [], *rows, [], [""] * len(rows[0])]},
+    "exact exponents": {
+        "change": lambda rows: [
+            [f"1.{it[1:]}E+18" if it.startswith("17000") else it for it in row] for row in rows
+        ]
+    },
+    "padded": {"change": lambda rows: [[*row, "", ""] for row in rows]},
+}
+
+
+@pytest.mark.parametrize("way", SAVED)
+def test_csv_from_a_spreadsheet(way, tmp_path):
+    clean = facts_of(formats.write_csv(RUN, tmp_path))
+    for path in tmp_path.iterdir():
+        resave(path, **SAVED[way])
+    assert facts_of(tmp_path) == clean
+
+
+@pytest.mark.parametrize(
+    ("spoil", "words"),
+    [
+        (lambda text: f"{int(text):.2E}", "line 2: Start_Timestamp is '1.70E.18'.*rounded"),
+        (lambda text: text[:15] + "0000", "cut them to 15 digits"),
+        (lambda text: "soon", "not a whole number"),
+    ],
+)
+def test_spoiled_timestamps_are_refused_by_name(spoil, words, tmp_path):
+    def change(rows):
+        return [[spoil(it) if it.startswith("17000") else it for it in row] for row in rows]
+
+    resave(path := formats.write_csv(RUN, tmp_path) / KERNEL_TRACE, change)
+    with pytest.raises(InputError, match=f"{KERNEL_TRACE}.*{words}"):
+        perfetto_rocm.load(path)
+
+
+def test_a_row_of_totals_is_no_kernel(tmp_path):
+    def change(rows):
+        return [*rows, ["Total", *(it if it.isdigit() else "" for it in rows[-1][1:])]]
+
+    resave(path := formats.write_csv(RUN, tmp_path) / KERNEL_TRACE, change)
+    with pytest.raises(InputError, match="line 8: it has no Kernel_Name"):
+        perfetto_rocm.load(path)
+
+
+def test_a_markers_quotes_as_rocprofv3_leaves_them(tmp_path):
+    (tmp_path / "mine.csv").write_text("Start_Timestamp,Remark\n1,passed over\n")
+    (tmp_path / "marker_api_trace.csv").write_text(
+        "Domain,Function,Process_Id,Thread_Id,Correlation_Id,Start_Timestamp,End_Timestamp\n"
+        '"MARKER_CORE_API","{"a": 1, "b": 2}",1,1,1,10,20\n'
+    )
+    assert perfetto_rocm.load(tmp_path).calls["name"].tolist() == ['{"a": 1, "b": 2}']
+
+
+def test_an_export_of_another_database_is_kept(tmp_path, database):
+    header = "Guid,Domain,Function,Process_Id,Start_Timestamp,End_Timestamp\n"
+    for guid, calls in (("other", 2), ("00000001-0000-7000-8000-000000000000", 1)):
+        (path := tmp_path / "out_hip_api_trace.csv").write_text(f"{header}{guid},HIP,f,100,1,2")
+        assert len(perfetto_rocm.load([database, path]).calls["name"]) == calls
+
+
+def test_a_counter_file_gives_each_dispatch_once(tmp_path):
+    header = "Dispatch_Id,Agent_Id,Kernel_Name,Counter_Name,Counter_Value,"
+    rows = ["1,2,k,A,1.5,10,20", "1,2,k,B,7,10,20", "2,2,k,A,3,30,40"]
+    path = tmp_path / "1_counter_collection.csv"
+    path.write_text("\n".join([header + "Start_Timestamp,End_Timestamp", *rows]))
+    assert facts_of(path, only={"kernels": "start end", "counters": "kernel name value"}) == {
+        "kernels": Counter([(10, 20), (30, 40)]),
+        "counters": Counter([(0, "A", 1.5), (0, "B", 7), (1, "A", 3)]),
+    }
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_json_saved_on_windows(encoding, tmp_path):
+    clean = facts_of(path := formats.write_json(RUN, tmp_path))
+    text = json.dumps(json.loads(path.read_text()), indent=2, ensure_ascii=False, sort_keys=True)
+    path.write_text(text, encoding, newline="\r\n")
+    assert facts_of(path) == clean
+
+
+@pytest.mark.parametrize("format", ["json", "json.gz", "torch", "torch.gz", "rpd"])
+def test_a_file_that_is_cut_short_is_refused(format, tmp_path):
+    path = WRITERS[format](make_run(50), tmp_path)
+    path.write_bytes(path.read_bytes()[: path.stat().st_size * 3 // 4])
+    with pytest.raises(InputError, match=f"{path.name} is (damaged|cut short)"):
+        perfetto_rocm.load(tmp_path)
+
+
+def test_torch_operators_are_kept_and_are_not_hip_calls(tmp_path):
+    path = formats.write_torch(make_run(start=1000), tmp_path)
+    document = json.loads(path.read_text())
+    operator = {"ph": "X", "cat": "cpu_op", "name": "aten::mm", "pid": PID, "tid": TID}
+    document["traceEvents"].append(operator | {"ts": 2.5, "dur": 2})
+    path.write_text(json.dumps(document))
+    calls = facts_of(path, only={"calls": "name category start end"})["calls"]
+    assert calls["aten::mm", "torch_op", 2500, 4500] == 1
+    assert "aten::mm" not in perfetto_rocm.summary(path).render("json")
