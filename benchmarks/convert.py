@@ -7,6 +7,7 @@ Exits 1 if a target is missed.
 import argparse
 import compileall
 import os
+import shutil
 import statistics
 import subprocess
 import sys
@@ -18,6 +19,7 @@ from unittest import mock
 
 import perfetto_rocm
 from benchmarks import captures
+from benchmarks.report import report
 from perfetto_rocm.sources.sqlite.database import Database, quoted
 
 HERE = Path(__file__).parent
@@ -44,7 +46,7 @@ def race(commands, rounds, output):
     costs = {name: [] for name in commands}
     for _ in range(rounds + 1):
         for name, command in commands.items():
-            output.unlink(missing_ok=True)
+            shutil.rmtree(output) if output.is_dir() else output.unlink(missing_ok=True)
             costs[name].append(run(command))
     return {
         name: Cost(statistics.median(c.seconds for c in each[1:]), max(c.peak_bytes for c in each))
@@ -123,10 +125,7 @@ def main():
     compileall.compile_dir(perfetto_rocm.__path__[0], quiet=1)  # As pip does for numpy.
     with tempfile.TemporaryDirectory() as folder:
         seed = arguments.seed or captures.write_seed(Path(folder, "seed.db"))
-        results = list(measure(seed, Path(folder), arguments.events, arguments.rounds))
-    for label, value, limit in results:
-        print(f"{label:48} {value:9.3f}  limit {limit:9.3f}  {'ok' if value < limit else 'MISSED'}")
-    return any(value >= limit for _, value, limit in results)
+        return report(measure(seed, Path(folder), arguments.events, arguments.rounds))
 
 
 if __name__ == "__main__":

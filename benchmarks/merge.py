@@ -1,0 +1,118 @@
+"""Time `merge`, and converting JSON, beside their baselines: python -m benchmarks.merge
+
+Needs 7 GB of disk. Exits 1 if a target is missed.
+"""
+
+import argparse
+import gzip
+import os
+import shutil
+import sqlite3
+import sys
+import tempfile
+from contextlib import closing
+from pathlib import Path
+
+from benchmarks import captures
+from benchmarks.convert import MIB, race
+from benchmarks.report import report
+from tests.support import formats
+
+DATABASE_BYTES = 13_000_000
+VACUUM = """
+import os, sqlite3, sys
+os.mkdir(folder := sys.argv[1])
+for number, path in enumerate(sys.argv[2:]):
+    db = sqlite3.connect(path)
+    db.execute("PRAGMA synchronous = off")
+    db.execute("VACUUM INTO ?", [f"{folder}/{number}"])
+"""
+FETCHALL = """
+import sqlite3, sys
+out = sqlite3.connect(sys.argv[1])
+out.executescript("PRAGMA journal_mode = off; PRAGMA synchronous = off")
+tables = "SELECT name, sql FROM sqlite_master WHERE type = 'table' AND name GLOB 'rocpd*'"
+for path in sys.argv[2:]:
+    db = sqlite3.connect(path)
+    for name, sql in db.execute(tables).fetchall():
+        out.execute(sql)
+        if rows := db.execute(f"SELECT * FROM {name}").fetchall():
+            out.executemany(f"INSERT INTO {name} VALUES (?{', ?' * (len(rows[0]) - 1)})", rows)
+    out.commit()
+"""
+LOAD = "import json, sys; json.load(open(sys.argv[1]))"
+
+
+def write_ranks(seed, folder, count):
+    """Copies of one database, each with a guid and times of its own."""
+    first, events = folder / "first.db", 30_000
+    for _ in range(3):
+        captures.scale(seed, first, events)
+        events = events * DATABASE_BYTES // first.stat().st_size
+    with closing(sqlite3.connect(first)) as db:
+        [(guid,)] = db.execute("SELECT value FROM rocpd_metadata WHERE tag = 'guid'")
+    data = first.read_bytes()
+    for rank in range(count):
+        own, path = f"{rank + 9:08x}{guid[8:]}", folder / f"{rank}.db"
+        renamed = data.replace(guid.encode(), own.encode())
+        path.write_bytes(renamed.replace(*(it.replace("-", "_").encode() for it in (guid, own))))
+        with closing(sqlite3.connect(path)) as db, db:
+            db.execute(f"UPDATE rocpd_info_process_{own.replace('-', '_')} SET ppid = {rank}")
+        yield path
+
+
+def measure_merging(ours, paths, output, rounds):
+    per_file = {}
+    for count in (2, 16, 160):
+        given = paths[:count]
+        commands = {
+            "merge": [ours, "merge", "-q", *given, "-o", output],
+            "vacuum": [sys.executable, "-c", VACUUM, output, *given],
+            "fetchall": [sys.executable, "-c", FETCHALL, output, *given],
+        }
+        if count == 160:  # It would take minutes.
+            del commands["fetchall"]
+        seconds = {name: cost.seconds for name, cost in race(commands, rounds, output).items()}
+        per_file[count] = seconds["merge"] / count
+        yield f"{count} databases: seconds", seconds["merge"], None
+        limit = 3 if count < 160 else None
+        yield f"{count} databases: / VACUUM INTO", seconds["merge"] / seconds["vacuum"], limit
+        if "fetchall" in seconds:
+            yield f"{count} databases: / fetchall", seconds["merge"] / seconds["fetchall"], None
+    yield "time per row, 160 / 16", per_file[160] / per_file[16], 1.5
+
+
+def measure_json(ours, path, output, rounds):
+    commands = {
+        "convert": [ours, "convert", "-q", path, "-o", output],
+        "load": [sys.executable, "-c", LOAD, path],
+    }
+    costs = race(commands, rounds, output)
+    yield "JSON: MB", path.stat().st_size / 1e6, None
+    yield "JSON: convert / json.load", costs["convert"].seconds / costs["load"].seconds, 1
+    for name, cost in costs.items():
+        yield f"JSON: {name}, seconds", cost.seconds, None
+        yield f"JSON: {name}, peak MiB with the mapped file", cost.peak_bytes / MIB, None
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seed", type=Path, help="a real capture to repeat, not a generated one")
+    parser.add_argument("--json", type=Path, help="a real results.json.gz, not a generated one")
+    parser.add_argument("--rounds", type=int, default=5)
+    arguments = parser.parse_args()
+    os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
+    ours = Path(sys.executable).with_name("perfetto-rocm")
+    with tempfile.TemporaryDirectory() as name:
+        folder, text = Path(name), Path(name, "results.json")
+        packed = arguments.json or formats.write_json(formats.make_run(50_000), folder, ".gz")
+        with gzip.open(packed) as source, open(text, "wb") as target:
+            shutil.copyfileobj(source, target)
+        missed = report(measure_json(ours, text, folder / "out.pftrace", arguments.rounds))
+        seed = arguments.seed or captures.write_seed(folder / "seed.db")
+        paths = list(write_ranks(seed, folder, 160))
+        return report(measure_merging(ours, paths, folder / "out.db", arguments.rounds)) | missed
+
+
+if __name__ == "__main__":
+    sys.exit(main())
