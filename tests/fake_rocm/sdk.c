@@ -119,16 +119,19 @@ static void leave(struct scope *scope) {
   current_id = scope->outer_id;
 }
 
+static pthread_mutex_t streams_lock = PTHREAD_MUTEX_INITIALIZER;
+static void lock_streams(void) { pthread_mutex_lock(&streams_lock); }
+static void unlock_streams(void) { pthread_mutex_unlock(&streams_lock); }
+
 /* A handle that is used again keeps its old number, as in some real versions. */
 static uint64_t stream_id(uint64_t handle, int may_be_new) {
-  static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
   static uint64_t handles[MOST_STREAMS], count = 1;
   uint64_t id = 0;
-  pthread_mutex_lock(&lock);
+  lock_streams();
   while (id < count && handles[id] != handle) id++;
   if (id == count && !may_be_new) DIE("fake SDK: a stream that was never created\n");
   if (id == count && count < MOST_STREAMS) handles[count++] = handle;
-  pthread_mutex_unlock(&lock);
+  unlock_streams();
   return id;
 }
 
@@ -201,6 +204,7 @@ const struct fake_sdk *fake_sdk_start(void) {
   }
   start_buffer_thread();
   start_gpu();
+  pthread_atfork(lock_streams, unlock_streams, unlock_streams);
   atexit(finalize);
   is_configuring = 1;
   for (int index = 0; index < count; index++)
