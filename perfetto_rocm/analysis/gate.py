@@ -123,6 +123,13 @@ class Gate:
                         check.set_limit(
                             Allowance(abs(budgets[own[0]]), True), 0, abs(check.centres[0])
                         )
+        checked = {id(it.kernel) for it in self.checks if it.metric == "counter"}
+        has_any = any(use.counters for run in self.base for use in run.kernels.values())
+        if has_any and (left := [it for it in pairing.matched if id(it.kernel) not in checked]):
+            self.notices.append(
+                f"kernels whose counters are not compared, as none is in all runs: {len(left):,}, "
+                f"such as {left[0].kernel.title}."
+            )
         for text in budgets.keys() - used:
             raise UsageError(
                 f"there is a budget for the counter {text!r}, which no kernel has in all runs. "

@@ -18,6 +18,10 @@ from perfetto_rocm.model.notes import Note
 
 LEVELS = (0, 0.05, 0.1, 0.25, 0.5, 0.75, 0.9, 0.95, 1)
 MEDIAN = LEVELS.index(0.5)
+DOUBTFUL = (
+    *(Note.RUNS, Note.PAUSED, Note.OTHER_THREADS, Note.UNPLACED),
+    *(Note.SERIALISED, Note.PASSES_DIFFER, Note.PASS_MISSING),
+)
 
 
 class KernelUse(NamedTuple):
@@ -77,11 +81,7 @@ def profile_of(run: Run, source: str) -> Profile:
         totals["syncs"] = syncs.total()
     agents = [agent for row in by_device if (agent := run.devices[row].agent)]
     gpus = sorted((agent.product, agent.arch) for agent in agents)
-    mixed = [
-        note
-        for note in (Note.RUNS, Note.PAUSED, Note.OTHER_THREADS, Note.UNPLACED, Note.SERIALISED)
-        if note in run.notes.totals()
-    ]
+    mixed = [note for note in DOUBTFUL if note in run.notes.totals()]
     warnings = [*run.warnings, *(f"it has {run.notes.describe(note)}" for note in mixed)]
     notes, scope = run.notes.to_record(), run.measuring.scope
     scopes = {*notes.get("scoped", {}), *[json.dumps(scope.options())] * scope.selects}

@@ -43,6 +43,8 @@ def _folder_of(folder: str, arch: str) -> str:
         raise UsageError(f"{folder} cannot be read: {error.strerror}. Name a folder.") from None
     if own := next((name for name in names if family(name) == family(arch)), None):
         return os.path.join(folder, own)
+    if others := [name for name in names if re.fullmatch(r"gfx\w+", name)]:
+        raise UsageError(f"{folder} has configs for {', '.join(others)}, not {arch}. Choose one.")
     named = family(os.path.basename(os.path.abspath(folder)))
     if re.fullmatch(r"gfx\w+", named) and named != family(arch):
         raise UsageError(f"{folder} is for {named}, not {arch}. Name the folder above it.")

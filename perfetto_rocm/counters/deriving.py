@@ -1,17 +1,29 @@
 """Give kernels the counters of other passes, and kernels and samples their metrics."""
 
 from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
 from itertools import count
 
 import numpy as np
 
 from perfetto_rocm._native.joins import factorize, gather, group_rows
 from perfetto_rocm.counters.evaluation import Evaluator, Unavailable
+from perfetto_rocm.counters.library import DENOMINATOR
 from perfetto_rocm.counters.readings import counters_of_kernels, facts_of, facts_of_kernels
 from perfetto_rocm.counters.recipe import Output, Recipe
 from perfetto_rocm.model.capture import Capture
 from perfetto_rocm.model.catalogue import Metric
-from perfetto_rocm.model.columns import ABSENT, Columns, Ints, Reals, absent, as_ints, expand_spans
+from perfetto_rocm.model.columns import (
+    ABSENT,
+    Columns,
+    Ints,
+    Mask,
+    Reals,
+    absent,
+    as_ints,
+    expand_spans,
+)
 from perfetto_rocm.model.events import RATE_UNIT, KernelCounters, Samples
 from perfetto_rocm.model.kernel_names import short_name
 from perfetto_rocm.model.notes import Note
@@ -20,67 +32,79 @@ SHAPE = [f"{size}_{axis}" for size in ("grid", "workgroup") for axis in "xyz"]
 
 
 class KernelValues:
-    """The first pass's capture is the one that is shown, and `finish` changes it."""
+    """The first pass's capture is the one that is shown, and `finish` changes it.
+
+    Columns have a row for each counted kernel alone, as a scope may spare nearly all.
+    """
 
     def __init__(self, capture: Capture, recipe: Recipe) -> None:
         self._capture, self._recipe = capture, recipe
-        self._counters = counters_of_kernels(capture)
-        self._recorded = {name: ~np.isnan(it) for name, it in self._counters.items()}
+        is_counted = _is_counted(capture)
+        self._rows = np.flatnonzero(is_counted | (not is_counted.any()))
         self._about = {metric.name: metric for metric in capture.catalogue.metrics}
+        self._passes = [_readings(capture, self._rows)] if is_counted.any() else []
+        self._recorded = {
+            name: ~np.isnan(it) for own, _ in self._passes for name, it in own.items()
+        }
         self._metrics: dict[str, Reals] = {}
-        self._derive(capture, self._counters, np.arange(len(capture.kernels)))
 
     def add_pass(self, other: Capture) -> None:
-        rows, counters = _partners(self._capture, other), counters_of_kernels(other)
+        partners = _partners(self._capture, other)
+        left = np.delete(partners, self._rows)
+        self._capture.notes.add(Note.PASSES_DIFFER, _is_counted(other)[left[left != ABSENT]])
         self._about = {metric.name: metric for metric in other.catalogue.metrics} | self._about
-        self._derive(other, counters, rows)
-        for name, values in counters.items():
-            _fill(self._counters, name, np.append(values, np.nan)[rows])
+        self._passes.append(_readings(other, partners[self._rows]))
 
     def finish(self) -> None:
-        capture, notes = self._capture, self._capture.notes
-        if not self._counters:
+        counters: dict[str, Reals] = {}
+        for own, _ in self._passes:
+            for name, values in own.items():
+                _fill(counters, name, values)
+        if not counters:
             return
-        evaluator = Evaluator(self._counters | facts_of_kernels(capture), self._recipe.meanings)
+        notes, facts = self._capture.notes, _readings(self._capture, self._rows)[1]
+        across = Evaluator(counters | facts, self._recipe.meanings)
+        for own, facts in self._passes:
+            self._derive(own | facts, across)
         for output in self._recipe.outputs:
             if output.name not in self._metrics:
                 try:
-                    self._metrics |= dict(_evaluated(evaluator, output))
+                    self._metrics |= dict(_evaluated(across, output))
                     notes.add(Note.SPLIT_METRICS, 1, f"{output.name}:")
                 except Unavailable as cause:
-                    notes.add(Note.UNDERIVED, 1, f"{output.name} needs {cause}:")
-        self._store({name: it for name, it in self._counters.items() if name in self._about})
+                    lacks = "was not collected" if str(cause) == output.name else f"needs {cause}"
+                    notes.add(Note.UNDERIVED, 1, f"{output.name} {lacks}:")
+        self._store({name: it for name, it in counters.items() if name in self._about})
 
-    def _derive(self, source: Capture, counters: dict[str, Reals], rows: Ints) -> None:
-        """Each metric is read from one pass, with that pass's own times."""
-        evaluator = Evaluator(counters | facts_of_kernels(source), self._recipe.meanings)
-        for output in self._recipe.outputs if counters else []:
-            try:
-                for name, values in _evaluated(evaluator, output):
-                    _fill(self._metrics, name, np.append(values, np.nan)[rows])
-                self._metrics.setdefault(output.name, np.full(len(rows), np.nan))
-            except Unavailable:
-                continue
+    def _derive(self, values: dict[str, Reals], across: Evaluator) -> None:
+        """Each metric is read from one pass, with that pass's own times, but any's denominator."""
+        try:
+            Evaluator(values, self._recipe.meanings).evaluate(DENOMINATOR)
+        except Unavailable:
+            with suppress(Unavailable):
+                values[DENOMINATOR] = across.evaluate(DENOMINATOR)
+        evaluator = Evaluator(values, self._recipe.meanings)
+        for output in self._recipe.outputs:
+            with suppress(Unavailable):
+                for name, column in _evaluated(evaluator, output):
+                    _fill(self._metrics, name, column)
+                self._metrics.setdefault(output.name, np.full(len(self._rows), np.nan))
 
     def _store(self, counters: dict[str, Reals]) -> None:
-        capture, kernels, metrics = (
-            self._capture,
-            self._capture.kernels,
-            self._capture.catalogue.metrics,
-        )
+        capture, kernels = self._capture, self._capture.kernels
         owners, rows = expand_spans(kernels.counters_begin, kernels.counters_end)
         parts = [
             (owners, capture.kernel_counters.metric[rows], capture.kernel_counters.value[rows])
         ]
         outputs = {output.name: output for output in self._recipe.outputs}
-        metrics = list(metrics)  # Captures of one file may share it.
+        metrics = list(capture.catalogue.metrics)  # Captures of one file may share it.
         for name, values in (self._metrics | counters).items():
             new = np.flatnonzero(~np.isnan(values) & ~self._recorded.get(name, np.False_))
             if len(new):
                 about = (
                     outputs.get(name) or outputs.get(name.rpartition("[")[0]) or self._about[name]
                 )
-                parts.append((new, np.full(len(new), len(metrics)), values[new]))
+                parts.append((self._rows[new], np.full(len(new), len(metrics)), values[new]))
                 metrics.append(Metric(name, ABSENT, about.unit, about.description))
         owners, metric, value = map(np.concatenate, zip(*parts, strict=True))
         order, bounds = group_rows(owners, len(kernels))
@@ -103,26 +127,21 @@ def derive_samples(capture: Capture, recipe: Recipe) -> None:
         if (own := ranged.metric == row).any():
             column = amounts.setdefault(metric.name, np.full(len(firsts), np.nan))
             column[reading[own]] = ranged.value[own] * (ranged.end - ranged.time)[own] / 1e9
-    once, twice = (
-        Evaluator(
-            {name: n * it for name, it in amounts.items()}
-            | facts_of(catalogue.agents, agent, n * (end - start)),
-            recipe.meanings,
-        )
-        for n in (1, 2)
-    )
+    sampled = Evaluator(amounts | facts_of(catalogue.agents, agent, end - start), recipe.meanings)
+    # Made-up ranges of two lengths, so that a track's unit does not hang on what was measured.
+    lengths = as_ints([10**6, 2 * 10**6])
+    made_up: Columns = {name: lengths * (1 + 0.37 * place) for place, name in enumerate(amounts)}
+    trial = Evaluator(made_up | facts_of(catalogue.agents, agent[[0, 0]], lengths), recipe.meanings)
     parts = [capture.samples.take(~is_ranged)]
     for output in recipe.outputs:
         try:
-            values, doubled = (it.evaluate(output.formula) for it in (once, twice))
+            values, (once, twice) = (it.evaluate(output.formula) for it in (sampled, trial))
         except Unavailable as cause:
             capture.notes.add(Note.UNDERIVED, 1, f"{output.name} needs {cause}:")
             continue
         unit = output.unit
         # An amount grows with the range, and so is shown as a rate. A ratio does not.
-        if np.nansum(np.abs(doubled)) >= 1.5 * np.nansum(np.abs(values)) and (
-            not unit or values.any()
-        ):
+        if abs(twice) > 1.5 * abs(once):
             values, unit = values * 1e9 / (end - start), f"{unit}/s" if unit else RATE_UNIT
         for gpu in np.unique(agent).tolist():
             rows = np.flatnonzero((agent == gpu) & ~np.isnan(values))
@@ -135,6 +154,22 @@ def derive_samples(capture: Capture, recipe: Recipe) -> None:
     )
     capture.samples = joined.take(np.argsort(joined.time, kind="stable"))
     capture.catalogue = catalogue._replace(metrics=metrics)
+
+
+def _is_counted(capture: Capture) -> Mask:
+    return capture.kernels.counters_end > capture.kernels.counters_begin
+
+
+def _readings(capture: Capture, rows: Ints) -> tuple[dict[str, Reals], dict[str, Reals]]:
+    """The counters and facts of those kernels, with no value for an ABSENT one."""
+    is_there = rows != ABSENT
+    part = replace(capture, kernels=capture.kernels.take(rows[is_there]))
+    places = np.where(is_there, np.cumsum(is_there) - 1, ABSENT)
+    counters, facts = (
+        {name: np.append(column, np.nan)[places] for name, column in read(part).items()}
+        for read in (counters_of_kernels, facts_of_kernels)
+    )
+    return counters, facts
 
 
 def _evaluated(evaluator: Evaluator, output: Output) -> Iterator[tuple[str, Reals]]:
@@ -178,7 +213,7 @@ def _partners(first: Capture, other: Capture) -> Ints:
     titles = {id: short_name(name) for name, id in names.items()}
     for code in np.flatnonzero(mine != theirs).tolist():
         title = titles[int(columns[0][firsts[code]])]
-        first.notes.add(Note.PASSES_DIFFER, int(max(mine[code], theirs[code])), title)
+        first.notes.add(Note.PASSES_DIFFER, int(mine[code] or theirs[code]), title)
     orders = [
         np.lexsort((capture.kernels.dispatch_id, side))
         for capture, side in zip(both, sides, strict=True)

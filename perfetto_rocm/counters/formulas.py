@@ -63,6 +63,37 @@ def checked(text: str, what: str) -> ast.expr:
         raise UsageError(f"the formula of {what} is malformed: {error}. Correct it.") from None
 
 
+def check_for_sdk(text: str, name: str) -> None:
+    """The SDK's grammar is the smaller, and it aborts the program on what is outside it."""
+
+    def is_known(node: ast.AST) -> bool:
+        match node:
+            case ast.BinOp(left, ast.Add() | ast.Sub() | ast.Mult() | ast.Div(), right):
+                return is_known(left) and is_known(right)
+            case ast.Call(ast.Name(function), [first, *_]):
+                return function in OF_INSTANCES and is_known(first)
+            case ast.Name(word):
+                return not word.startswith((VARIABLE, CHANNEL)) and word not in COLUMNS
+        return isinstance(node, ast.Constant) and type(node.value) is int
+
+    if not is_known(checked(text, name)):
+        raise UsageError(
+            f"the SDK cannot work out {name}: it knows counters, whole numbers, + - * / between "
+            "two of those, reduce, select and accumulate. Make it one of [[metrics]]."
+        )
+
+
+def with_named_reductions(formula: str, name: str) -> str:
+    """A recording has a counter's sum alone, so a metric must ask the SDK for any other part."""
+    named = re.sub(r"\breduce\(\s*(\w+)\s*,\s*(min|max|avr)\s*\)", r"\1_\2", formula)
+    if re.search(r"\bselect\(|\breduce\((?!\s*\w+\s*,\s*sum\s*\))", named):
+        raise UsageError(
+            f"the metric {name} chooses among hardware instances, which only the SDK can. Make "
+            "that part one of [[counters]]."
+        )
+    return named
+
+
 def names_in(node: ast.AST) -> Iterator[str]:
     """The counters and `$variables` that it uses. `X[]` stands for every channel of X."""
     match node:

@@ -49,10 +49,8 @@ class Library:
     def __init__(self, arch: str) -> None:
         self.arch, self.family = arch, architectures.family(arch)
         self.counters: dict[str, Counter] = {}
-        self.is_complete = (
-            False  # Else any name is taken to be an event of the block that it names.
-        )
-        self.of_user: set[str] = set()  # The counters from TOML files.
+        self.is_complete = False  # Else any name counts as an event of the block that it names.
+        self.of_user: set[str] = set()  # The counters that no SDK comes with.
         self.metrics: list[Metric] = []
         self.variables = architectures.variables_of(self.family)
         self.capacity = dict(architectures.CAPACITIES.get(self.family, {}))
@@ -110,12 +108,19 @@ class Library:
 
     def _events_of_one(self, name: str, chain: tuple[str, ...]) -> Group:
         if name not in self._events:
-            counter, chain = self.counter(name), _extended(chain, name)
+            try:
+                counter, chain = self.counter(name), _extended(chain, name)
+            except UnknownCounter as error:
+                raise (
+                    UnknownCounter(f"{chain[-1]} uses {name}. {error}") if chain else error
+                ) from None
             used = self.counters_in(counter.expression, name) if counter.expression else []
             accumulated = ACCUMULATED.fullmatch(name)
             if not counter.expression:
                 self._events[name] = frozenset([Event(counter.block, name)])
             elif accumulated and used == [name]:  # It takes a slot beside its base's.
+                if self.counter(accumulated[1]).block != "SQ":
+                    raise UsageError(f"{name} accumulates no event of SQ, as it must. Name one.")
                 self._events[name] = self.events_of([accumulated[1]], chain) | {Event("SQ", name)}
             else:
                 self._events[name] = self.events_of(used, chain)

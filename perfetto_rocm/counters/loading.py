@@ -7,6 +7,7 @@ from msgspec import Meta, Struct, ValidationError, convert
 
 from perfetto_rocm.config import Counting, preset_folder
 from perfetto_rocm.counters import analysis_configs, architectures, sdk_files
+from perfetto_rocm.counters.formulas import check_for_sdk, with_named_reductions
 from perfetto_rocm.counters.library import Counter, Library, Metric
 from perfetto_rocm.documents import read_toml
 from perfetto_rocm.errors import UsageError
@@ -48,6 +49,8 @@ def load_library(arch: str, options: Counting, sdk: str | None = None) -> Librar
         else:
             counters = sdk_files.read_definitions(path, library.arch)
             library.counters |= counters
+            if os.path.basename(path) not in sdk_files.FILE_NAMES:
+                library.of_user.update(counters)
             library.is_complete |= any(counter.block for counter in counters.values())
     if options.analysis_configs:
         metrics, priority = analysis_configs.read_configs(options.analysis_configs, library.arch)
@@ -73,13 +76,13 @@ def _add_toml(library: Library, path: str, origin: str) -> None:
     for it in filter(is_for_us, found.counters):
         if bool(it.expression) == bool(it.block and it.event is not None):
             raise UsageError(f"{path}: give {it.name} an expression, or else a block and an event.")
-        library.counters[it.name] = Counter(
-            it.name, it.block, it.event, it.expression, it.description
-        )
+        if expression := " ".join(it.expression.split()):
+            check_for_sdk(expression, f"{it.name} of {path}")
+        library.counters[it.name] = Counter(it.name, it.block, it.event, expression, it.description)
         library.of_user.add(it.name)
     for each in filter(is_for_us, found.metrics):
         library.metrics = [metric for metric in library.metrics if metric.id != each.name]
-        shown = {"": each.formula}
+        shown = {"": with_named_reductions(each.formula, f"{each.name} of {path}")}
         library.metrics.append(
             Metric(each.name, each.name, shown, each.unit, each.description, origin)
         )

@@ -1,6 +1,7 @@
 """Make one input of each process's passes, with its metrics derived."""
 
 import os
+import re
 from collections import Counter, defaultdict
 from collections.abc import Generator
 from functools import partial
@@ -20,9 +21,10 @@ LOSSES = (Note.NOT_CLOSED, Note.LOST, Note.DAMAGED)
 
 
 def with_counters(probes: list[Probe], options: Counting) -> list[Probe]:
-    """The nth process of a rank, or else of a host, is the same in every pass."""
+    """The nth process of a command and rank, or else host, is the same in every pass."""
     groups: defaultdict[object, dict[int, Probe]] = defaultdict(dict)
     seen: Counter[object] = Counter()
+    numbers: defaultdict[str, set[int]] = defaultdict(set)
     order = {id(probe): index for index, probe in enumerate(probes)}
     for probe in sorted(probes, key=lambda it: [each.pid for each in it.processes]):
         job, number = pass_of(probe.path)
@@ -30,7 +32,9 @@ def with_counters(probes: list[Probe], options: Counting) -> list[Probe]:
             groups[id(probe)][0] = probe
             continue
         process = probe.processes[0]
-        role = (job, process.host if process.rank == ABSENT else process.rank)
+        command = re.sub(r"\d+", "", process.command)  # Ports and descriptors change.
+        role = (job, command, process.host if process.rank == ABSENT else process.rank)
+        numbers[job].add(number)
         seen[role, number] += 1
         groups[role, seen[role, number]][number] = probe
     joined, asked = [], Asked(options)
@@ -40,20 +44,23 @@ def with_counters(probes: list[Probe], options: Counting) -> list[Probe]:
         saved = os.path.join(job, recipes.FILE_NAME)
         recipe = recipes.read_recipe(saved) if number and os.path.isfile(saved) else None
         paths = [path for it in others for path in (it.path, *it.more_paths)]
+        missing = sorted(numbers[job] - passes.keys()) if number else []
         changed = first._replace(
-            read=partial(_read, first, others, recipe, asked),
+            read=partial(_read, first, others, missing, recipe, asked),
             size=sum(it.size for it in passes.values()),
             more_paths=(*first.more_paths, *paths),
             run=first.run and (job if number else first.run),
             schemas=frozenset(),  # So that a merge does not copy the first alone.
         )
-        joined.append((order[id(first)], changed if others or recipe or options.asks else first))
+        is_plain = not (others or missing or recipe or options.asks)
+        joined.append((order[id(first)], first if is_plain else changed))
     return [probe for _, probe in sorted(joined, key=lambda it: it[0])]
 
 
 def _read(
     first: Probe,
     others: list[Probe],
+    missing: list[int],
     saved: recipes.Recipe | None,
     asked: "Asked",
     advance: Advance,
@@ -69,6 +76,8 @@ def _read(
                 _note_losses(capture.notes, partner.notes)
             else:  # It is in a folder that only looks like a pass's.
                 strays.append(partner)
+        for number in missing if len(capture.kernel_counters) else []:
+            capture.notes.add(Note.PASS_MISSING, 1, f"pass {number}:")
         values.finish()
         derive_samples(capture, saved or recipes.Recipe(0))
         yield capture

@@ -61,6 +61,9 @@ class Plan:
             for name, otherwise in (("num_xcd", xcds), ("l2_banks", 1))
         )
         channels = range(min(xcds * banks, 1024))
+        for found in filter(None, map(CHANNELS.fullmatch, self.request.counters)):
+            if found[2] and int(found[2]) not in channels:
+                raise UsageError(f"there is no {found[0]}. Choose from 0 to {len(channels) - 1}.")
         return [
             list(dict.fromkeys(it for name in names for it in _channels(name, channels)))
             for names in self.passes

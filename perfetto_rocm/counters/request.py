@@ -89,11 +89,20 @@ def _check(library: Library, metric: Metric) -> None:
     if BARE_ACCUMULATOR in counters:
         raise UnknownCounter(f"it has {BARE_ACCUMULATOR} and no coll_level. Choose another.")
     library.events_of(counters)
+    for formula in metric.formulas.values() if metric.origin == "user" else ():
+        for name in re.findall(r"\$(\w+)", formula):
+            if name not in library.variables:
+                raise UsageError(
+                    f"{metric.title} uses ${name}, which has no value."
+                    f"{nearest(name, library.variables)} Set it under [variables]."
+                )
 
 
 def _of_block(library: Library, text: str) -> tuple[list[str], list[Metric]]:
     """A panel's metrics. Of a hardware block: the configs' that use it, or else all its events."""
     if text[:1].isdigit():
+        if not any(metric.origin == "configs" for metric in library.metrics):
+            raise UsageError(f"{text} is a panel of rocprofiler-compute. Give --analysis-configs.")
         return [], find_metrics(library, text)
     if (block := text.upper()) not in library.capacity:
         blocks = f"{nearest(block, library.capacity)} It has: {', '.join(library.capacity)}."

@@ -41,8 +41,7 @@ def read_definitions(path: str, arch: str) -> dict[str, Counter]:
     except (LookupError, TypeError, AttributeError, ValueError, OverflowError) as error:
         raise UsageError(
             f"{path} is not a file of counter definitions ({_cause(error)}). Name "
-            "rocprofiler-sdk's "
-            "counter_defs.yaml or config.yaml, or a TOML file."
+            "rocprofiler-sdk's counter_defs.yaml or config.yaml, or a TOML file."
         ) from None
     return found
 
@@ -54,15 +53,27 @@ def definitions_text(counters: Iterable[Counter], arch: str, base: str | None = 
     document: Any = read_yaml(base) if base else {TOP_KEY: {"counters-schema-version": 1}}
     archs = [f"gfx115{n}" for n in range(4)] if arch == "gfx115x" else [arch.partition(":")[0]]
     listed = document[TOP_KEY].setdefault("counters", []) if TOP_KEY in document else None
+
+    def others(names: list[str]) -> list[str]:
+        """The SDK aborts if any architecture's counter uses one that is gone."""
+        return [name for name in names if name not in archs]
+
     for name, block, event, expression, description in counters:
         body = {"expression": expression} if expression else {"block": block, "event": event}
         entry: Any = {"description": description or name}
         if listed is None:
-            document[name] = entry | {"architectures": {"/".join(archs): body}}
+            own = document.setdefault(name, entry | {"architectures": {}})
+            kept = {
+                "/".join(others(key.split("/"))): it for key, it in own["architectures"].items()
+            }
+            kept.pop("", None)
+            own["architectures"] = kept | {"/".join(archs): body}
             continue
-        listed[:] = [it for it in listed if it["name"] != name]
-        definition = {"architectures": list(archs), **body}
-        listed.append({"name": name, **entry, "properties": [], "definitions": [definition]})
+        if (own := next((it for it in listed if it["name"] == name), None)) is None:
+            listed.append(own := {"name": name, **entry, "properties": [], "definitions": []})
+        former = (it | {"architectures": others(it["architectures"])} for it in own["definitions"])
+        own["definitions"] = [it for it in former if it["architectures"]]
+        own["definitions"].append({"architectures": list(archs), **body})
     dumper = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
     return yaml.dump(document, Dumper=dumper, sort_keys=False).encode()
 
@@ -80,13 +91,15 @@ def read_counter_input(path: str) -> list[str]:
                 f"{path} is no input of rocprofv3 ({_cause(error)}). It needs `jobs`, with `pmc`."
             ) from None
     else:
-        groups = re.findall(r"(?im)^\s*pmc\s*:([^#\n]*)", read_text(path))
+        groups = re.findall(r"(?im)^\s*pmc\b\s*:?([^#\n]*)", read_text(path))
     if not (names := [name for group in groups for name in group.replace(",", " ").split()]):
         raise UsageError(f"{path} lists no counter. It needs `pmc:` and their names.")
     return names
 
 
 def _entries(document: Any) -> Iterator[tuple[str, object, list[str], dict[str, Any]]]:
+    if not document:
+        raise ValueError("it is empty")
     if TOP_KEY in document:
         for counter in document[TOP_KEY]["counters"]:
             for it in counter["definitions"]:

@@ -60,7 +60,11 @@ class Note(Enum):
         "kernels with counters, which ran one at a time for that: their timings are serialised"
     )
     JOINED = "later passes whose counters were put on the first pass's kernels"
-    PASSES_DIFFER = "launches not joined, as the passes launched their kernel unequally often"
+    PASSES_DIFFER = (
+        "launches not joined, as the passes launched or counted their kernel unequally often "
+        "with that grid and GPU"
+    )
+    PASS_MISSING = "passes that have no process to match one, by rank or host, command and order"
     SPLIT_METRICS = "metrics whose counters are from different passes, and so less reliable"
     UNDERIVED = "metrics that cannot be worked out"
     SAMPLED = "samples of a GPU's counters"

@@ -87,9 +87,11 @@ class Passes:
         from perfetto_rocm.model.catalogue import PROPERTIES
 
         if len(plan.passes) > 1:
+            names = [name for each in plan.passes for name in each]
+            why = plan.library.hardware.misfit(plan.library.events_of(names))
             raise UsageError(
-                f"these counters need {len(plan.passes)} passes, and sampling has one. Ask for "
-                "fewer."
+                f"these counters need {len(plan.passes)} passes, and sampling has one: the list "
+                f"{why}. Ask for fewer; `counters list` shows the metrics of a set."
             )
         events = sorted(event.name for event in plan.library.events_of(plan.passes[0]))
         ways = [reduced(name, how) for name in events for how in ("sum", "avr", "min", "max")]

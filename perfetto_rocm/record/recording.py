@@ -6,7 +6,7 @@ import signal
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-from perfetto_rocm.config import Config, as_flags
+from perfetto_rocm.config import Config, Counting, as_flags
 from perfetto_rocm.errors import Error, NothingInScope, OutputError, UsageError, printable
 from perfetto_rocm.output import check_output
 from perfetto_rocm.record import destination
@@ -57,6 +57,8 @@ class Recording:
             from perfetto_rocm.record.counting import Passes
 
             counters = Passes(sdk, config)
+        elif config.counting.sample_interval != Counting().sample_interval:
+            raise UsageError("--sample-interval has nothing to sample. Give --sample-counters.")
         journal_dir = config.journal_dir or destination.default_journal_dir(template)
         journal_dir = destination.expand(journal_dir, os.getpid())
         self.folder = destination.new_run_folder(journal_dir)

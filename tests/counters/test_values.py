@@ -5,14 +5,16 @@ from pathlib import Path
 import pytest
 
 import perfetto_rocm
+from perfetto_rocm.counters import sdk_files
+from perfetto_rocm.counters.library import Counter
 from tests.support.rocpd_builder import RocpdBuilder
 
 ARCH = {"arch": "gfx942"}
 
 
-def capture(path, launches, pid=100):
+def capture(path, launches, pid=100, command="./app"):
     """Each launch is a kernel's name, and the values of each counter's instances."""
-    run = RocpdBuilder(pid=pid, run=pid)
+    run = RocpdBuilder(pid, command, run=pid)
     for number, (name, values) in enumerate(launches):
         counters = [(counter, value) for counter, each in values.items() for value in each]
         run.kernel(name, (100 * number, 100 * number + 50), counters=counters)
@@ -70,7 +72,58 @@ def test_passes_are_joined_by_kernel_and_order(converted):
         {"SQ_A": 3, "SQ_B": 1, "SQ_C": 30, "m0": 15, "m1": 33},
         {"SQ_A": 4, "SQ_B": 1},
     ]
-    assert trace.counts == {"serialised": 4, "joined": 1, "passes_differ": 2, "split_metrics": 1}
+    assert trace.counts == {"serialised": 4, "joined": 1, "passes_differ": 1, "split_metrics": 1}
+
+
+def test_a_denominator_of_another_pass_does_not_split_a_metric(converted):
+    capture("out/pmc_1/a.db", [("k", {"SQ_A": [8], "SQ_B": [1]})])
+    capture("out/pmc_2/a.db", [("k", {"SQ_A": [9], "SQ_WAVES": [4]})], 7)
+    options = define("(SQ_A + SQ_B) / $denom")
+    Path("my.toml").write_text(Path("my.toml").read_text() + '\n[variables]\ndenom = "SQ_WAVES"')
+    trace = converted("out", **options)
+    assert values(trace)[0]["m0"] == 9 / 4 and "split_metrics" not in trace.counts
+
+
+def test_a_process_that_one_pass_lacks_is_not_joined_to_another(converted):
+    capture("out/pmc_1/a.db", [("k", {"SQ_A": [1]})], command="./worker")
+    capture("out/pmc_2/a.db", [("k", {"SQ_B": [2]})], 7, command="./helper")
+    capture("out/pmc_2/b.db", [("k", {"SQ_B": [3]})], 8, command="./worker")
+    trace = converted("out")
+    assert sorted(values(trace), key=len) == [{"SQ_B": 2}, {"SQ_A": 1, "SQ_B": 3}]
+    assert trace.counts["pass_missing"] == 1
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        *(
+            (f'[[counters]]\nname = "X"\nexpression = "{it}"', "SDK cannot work out X")
+            for it in ("-SQ_WAVES", "SQ_WAVES * 0.5", "SQ_WAVES / $num_xcd", "TCC_HIT[1]")
+        ),
+        ('[[metrics]]\nname = "x"\nformula = "SQ_WAVES / $num_xcds"', "Did you mean 'num_xcd'"),
+        ('[[metrics]]\nname = "x"\nformula = "reduce(SQ_A + SQ_B, max)"', "only the SDK can"),
+    ],
+)
+def test_definitions_that_could_not_be_recorded(text, words):
+    Path("my.toml").write_text(text)
+    with pytest.raises(perfetto_rocm.UsageError, match=words):
+        perfetto_rocm.load(hits("a.db", 1), definitions="my.toml", metrics="all", **ARCH)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "X: {architectures: {gfx90a/gfx942: {block: SQ, event: 1}}}",
+        "rocprofiler-sdk: {counters: [{name: X, definitions: "
+        "[{architectures: [gfx90a, gfx942], block: SQ, event: 1}]}]}",
+    ],
+)
+def test_a_counter_defined_anew_stays_for_other_gpus(text):
+    Path("base.yaml").write_text(text)
+    made = sdk_files.definitions_text([Counter("X", "SQ", 2)], "gfx942", "base.yaml")
+    Path("made.yaml").write_bytes(made)
+    found = (sdk_files.read_definitions("made.yaml", arch) for arch in ("gfx90a", "gfx942"))
+    assert [it["X"].event for it in found] == [1, 2]
 
 
 def test_folders_that_only_look_like_passes(converted):

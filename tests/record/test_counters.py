@@ -65,6 +65,12 @@ def test_counters_that_the_sdk_lacks_are_defined_for_it(python, recorded):
     assert logged[1].keys() == {"SQ_LEVEL_WAVES_ACCUM", *(f"TCC_HIT[{n}]" for n in range(32))}
 
 
+def test_a_metric_asks_the_sdk_for_its_reductions(python, recorded):
+    Path("my.toml").write_text('[[metrics]]\nname = "top"\nformula = "2 * reduce(TCC_HIT, max)"')
+    trace = recorded(python(LAUNCHES), metrics="top", definitions="my.toml")
+    assert counters_of(trace)[1]["top"] == 2 * by_pass(trace.log)[0][1]["TCC_HIT_max"]
+
+
 @pytest.mark.parametrize(
     ("scope", "counted", "kept"),
     [
@@ -101,6 +107,8 @@ def test_a_failing_pass_is_the_last(python):
         ({"sample_counters": "cache,memory_bandwidth"}, "need 2 passes"),
         ({"sample_counters": "TCC_HIT[1]"}, "cannot be sampled"),
         ({"sample_counters": "SQ_WAVES", "metrics": "cache"}, "not both"),
+        ({"counters": "TCC_HIT[32]"}, "0 to 31"),
+        ({"sample_interval": "2ms"}, "nothing to sample"),
     ],
 )
 def test_errors_come_before_the_program(options, words, python):
