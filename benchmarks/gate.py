@@ -12,6 +12,7 @@ from concurrent.futures import ProcessPoolExecutor
 import numpy as np
 
 from benchmarks.report import report
+from perfetto_rocm.analysis.digest import Purpose, digest_of
 from perfetto_rocm.analysis.gate import Gate
 from perfetto_rocm.analysis.profile import profile_of
 from perfetto_rocm.analysis.run import Device, KernelName, Measuring, Run, Work
@@ -55,7 +56,7 @@ def profile(random, change="", slowdown=1.0, spread=1 / T3_DEVIATION, noise=NOIS
         is_warmup=zero != 0,
     )
     run = Run(Measuring(0, False, ()), work, [], DEVICES, NAMES, [[-1] * 5] * KERNELS, [])
-    return profile_of(run, "simulated")
+    return profile_of(digest_of(run, Purpose(summary=False, profile=True)), "simulated")
 
 
 def neighbour(random, stays):

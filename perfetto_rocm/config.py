@@ -19,7 +19,7 @@ EVENT_KINDS = (
     *("ranges", "gpu_ranges", "allocations", "counters"),
 )
 RANGE_THREADS = ("thread", "process")
-BREAKDOWNS = ("kernel", "range")
+BREAKDOWNS = ("kernel", "range", "rank")
 TRACE_KINDS = ("kernels", "copies", "hip", "roctx", "allocations", "rccl")
 STREAM_WAYS = ("auto", "service", "arguments")
 # What `diff` compares, with its unit: of a whole run, and of each kernel.
@@ -56,6 +56,11 @@ class Scope(NamedTuple):
     end: values.Moment | None = None
     gpu: values.Spans | None = None
     stream: values.Spans | None = None
+    ranks: values.Spans | None = None
+
+    @property
+    def is_timed(self) -> bool:
+        return self.start is not None or self.end is not None
 
     @property
     def selects(self) -> bool:
@@ -109,6 +114,9 @@ class SharedOptions(TypedDict, total=False):
     end: str | None
     gpu: Numbers
     stream: Numbers
+    ranks: Numbers
+    align: str | Mapping[str, str] | None
+    keep_going: bool | None
     counters: str | Iterable[str] | None
     metrics: str | Iterable[str] | None
     blocks: str | Iterable[str] | None
@@ -129,6 +137,13 @@ class Config(NamedTuple):
     kernel_names: str = "short"
     events: tuple[str, ...] = EVENT_KINDS
     jobs: int | None = None  # None: every core that the process may use.
+    scheduler: str | None = None
+    keep_going: bool = False
+    align: values.Alignment = values.Alignment()
+    # Only `convert` reads these.
+    split_by: values.Split | None = None
+    max_size: int | None = None
+    overview: bool = False
     # Only `record` reads these.
     trace: tuple[str, ...] = TRACE_KINDS
     sdk: str | None = None
@@ -275,6 +290,11 @@ PARSERS: dict[str, Callable[[object, str], object]] = {
     "kernel_names": partial(values.choice, KERNEL_NAMES),
     "events": partial(values.some_of, EVENT_KINDS),
     "jobs": partial(values.whole, 1),
+    "scheduler": values.path,
+    **dict.fromkeys(["keep_going", "overview"], values.switch),
+    "align": values.alignment,
+    "split_by": values.split,
+    "max_size": values.size,
     "trace": partial(values.some_of, TRACE_KINDS),
     "sdk": values.path,
     "journal_dir": values.path,
@@ -310,6 +330,6 @@ PARSERS: dict[str, Callable[[object, str], object]] = {
     "range_threads": partial(values.choice, RANGE_THREADS),
     "range_occurrence": partial(values.spans, 1),
     **dict.fromkeys(["dispatch_range", "kernel_iteration_range"], partial(values.spans, 1)),
-    **dict.fromkeys(["gpu", "stream"], partial(values.spans, 0)),
+    **dict.fromkeys(["gpu", "stream", "ranks"], partial(values.spans, 0)),
     **dict.fromkeys(["start", "end"], values.moment),
 }

@@ -8,6 +8,7 @@ from typing import BinaryIO
 
 from perfetto_rocm.errors import OutputError
 from perfetto_rocm.signatures import is_capture
+from perfetto_rocm.temporary import temporary_beside
 
 WAYS_OUT = {
     errno.ENOSPC: "Free some space, write to another disk, or end the name in .gz to compress.",
@@ -46,10 +47,8 @@ def check_output(
     folder = os.path.dirname(os.path.abspath(path))
     while makes_folder and not os.path.lexists(folder):
         folder = os.path.dirname(folder)
-    try:
+    with worded(path):
         tempfile.TemporaryFile(dir=folder).close()
-    except OSError as error:
-        raise _unwritable(path, error) from None
 
 
 def is_device(path: str) -> bool:
@@ -80,31 +79,36 @@ def folder_for_output(path: str) -> Iterator[None]:
 
 
 @contextmanager
-def replace_atomically(path: str) -> Iterator[BinaryIO]:
-    try:
+def replace_atomically(path: str, *, needs_name: bool = False) -> Iterator[BinaryIO]:
+    """With `needs_name`, the file's `name` is a path by which others can open it meanwhile."""
+    with worded(path):
         # Renaming over a pipe or a device, such as /dev/null, would destroy it.
-        is_special = path.endswith(os.sep) or (os.path.exists(path) and not os.path.isfile(path))
-        with open(path, "wb") if is_special else _temporary_for(os.path.realpath(path)) as file:
-            yield file
-    except OSError as error:
-        raise _unwritable(path, error) from None
+        if path.endswith(os.sep) or (os.path.exists(path) and not os.path.isfile(path)):
+            with open(path, "wb") as file:
+                yield file
+            return
+        real = os.path.realpath(path)
+        with temporary_beside(real, needs_name) as temporary:
+            _copy_mode(real, temporary.path)
+            yield temporary.file
+            temporary.become(real)
 
 
-def _unwritable(path: str, error: OSError) -> OutputError:
-    way_out = WAYS_OUT.get(error.errno or 0, "Choose another output.")
-    return OutputError(f"{path} cannot be written: {error.strerror}. {way_out}")
+def move_into_place(source: str, path: str) -> None:
+    with worded(path):
+        _copy_mode(path, source)
+        os.replace(source, os.path.realpath(path))
 
 
 @contextmanager
-def _temporary_for(path: str) -> Iterator[BinaryIO]:
-    temporary = os.path.join(os.path.dirname(path), f".perfetto-rocm-{os.urandom(6).hex()}.part")
+def worded(path: str) -> Iterator[None]:
     try:
-        with open(temporary, "xb") as file:
-            with suppress(OSError):  # A private trace stays private when it is replaced.
-                os.fchmod(file.fileno(), os.stat(path).st_mode & 0o777)
-            yield file
-        os.replace(temporary, path)
-    except BaseException:
-        with suppress(OSError):
-            os.unlink(temporary)
-        raise
+        yield
+    except OSError as error:
+        way_out = WAYS_OUT.get(error.errno or 0, "Choose another output.")
+        raise OutputError(f"{path} cannot be written: {error.strerror}. {way_out}") from None
+
+
+def _copy_mode(source: str, target: str) -> None:
+    with suppress(OSError):  # A private trace stays private when it is replaced.
+        os.chmod(target, os.stat(source).st_mode & 0o777)

@@ -11,7 +11,9 @@ QUIET_SECONDS = 0.3  # A quick job shows no bar, and so never pays for importing
 
 
 class Progress:
-    def __init__(self, total_bytes: int, wanted: bool, doing: str = "converting") -> None:
+    def __init__(
+        self, total_bytes: int = 0, wanted: bool = False, doing: str = "converting"
+    ) -> None:
         self._total, self._doing = total_bytes, doing
         self._shown = wanted and sys.stderr is not None and sys.stderr.isatty()
         self._started = time.monotonic()

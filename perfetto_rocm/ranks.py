@@ -36,5 +36,6 @@ def is_one_of_many(environment: Mapping[str, str]) -> bool:
     return rank is not None and (rank > 0 or max(sizes) > 1)
 
 
-def whole_number(text: str) -> int | None:
-    return int(text) if text.isascii() and text.strip().isdigit() and len(text) < 19 else None
+def whole_number(text: str, most_digits: int = 18) -> int | None:
+    is_sound = text.isascii() and text.strip().isdigit() and len(text) <= most_digits
+    return int(text) if is_sound else None

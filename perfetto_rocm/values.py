@@ -21,6 +21,9 @@ ALLOWANCES: dict[str, tuple[Mapping[str, float], str]] = {
 }
 
 
+ALIGNMENTS = ("auto", "wall", "collectives", "none")
+SPLITS = ("rank", "host", "time")
+OFFSET = re.compile(r"\s*([^=]+?)\s*=\s*([+-]?[0-9]{0,19}\.?[0-9]{1,19})\s*([a-zµ]*)\s*")
 LARGEST_NUMBER = 2**63 - 1
 SPAN = re.compile(r"(\d{1,18})(?:\s*(-)\s*(\d{0,18}))?")
 
@@ -31,6 +34,17 @@ class Moment(NamedTuple):
     unit: str  # "ns" after the first event, "%" of the way to the last, or "marker".
     amount: float = 0
     marker: str = ""
+
+
+class Alignment(NamedTuple):
+    way: str = "auto"  # One of ALIGNMENTS, "marker" or "offsets".
+    marker: str = ""
+    offsets: tuple[tuple[str, int], ...] = ()  # Nanoseconds to add, by host name.
+
+
+class Split(NamedTuple):
+    by: str
+    period: int = 0  # Nanoseconds, if the parts' length in time is given.
 
 
 class Allowance(NamedTuple):
@@ -202,6 +216,33 @@ def moment(value: object, what: str) -> Moment:
             "(after marker: if it looks like a number)."
         )
     return Moment("marker", marker=text.removeprefix("marker:"))
+
+
+def alignment(value: object, what: str) -> Alignment:
+    from decimal import Decimal  # A clock has more digits than a double.
+
+    text = (
+        ",".join(f"{k}={v}" for k, v in value.items()) if isinstance(value, Mapping) else str(value)
+    )
+    if text.startswith("marker:") and text != "marker:":
+        return Alignment("marker", text.removeprefix("marker:"))
+    if text.strip().lower() in ALIGNMENTS:
+        return Alignment(text.strip().lower())
+    offsets = []
+    for found in map(OFFSET.fullmatch, text.split(",")):
+        if not found or (found[3] not in NANOSECONDS and (found[3] or float(found[2]))):
+            raise UsageError(
+                f"{what} cannot be {value!r}.{nearest(text, ALIGNMENTS)} Give "
+                f"{', '.join(ALIGNMENTS)}, marker:NAME, or offsets such as node2=1.5ms,node3=-2s."
+            )
+        offsets.append((found[1], int(Decimal(found[2]) * int(NANOSECONDS.get(found[3], 0)))))
+    return Alignment("offsets", offsets=tuple(offsets))
+
+
+def split(value: object, what: str) -> Split:
+    if str(value).startswith("time:"):
+        return Split("time", round(duration(10_000, str(value).removeprefix("time:"), what) * 1e9))
+    return Split(choice(SPLITS, value, what))
 
 
 def written(value: str | Moment | Spans | tuple[str, ...]) -> str | list[str]:

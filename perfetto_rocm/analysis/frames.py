@@ -8,11 +8,10 @@ from numpy.typing import NDArray
 
 from perfetto_rocm._native.joins import gather
 from perfetto_rocm.model import events
-from perfetto_rocm.model.capture import TIMED_TABLES, Capture, Probe
+from perfetto_rocm.model.capture import TIMED_TABLES, Capture
 from perfetto_rocm.model.columns import ABSENT, Ints, absent, as_ints, distinct, expand_spans
 from perfetto_rocm.model.kernel_names import short_name
-from perfetto_rocm.model.notes import JobNotes
-from perfetto_rocm.sources import note_job, read_input
+from perfetto_rocm.sources.job import Job, read_here
 
 Frame: TypeAlias = dict[str, NDArray[Any]]
 
@@ -20,19 +19,18 @@ AXES = [f"{size}_{axis}" for size in ("grid", "workgroup") for axis in "xyz"]
 REGISTERS = ["sgpr_count", "vgpr_count", "accum_vgpr_count"]
 
 
-def read_frames(probes: list[Probe]) -> tuple[dict[str, Frame], list[str]]:
-    notes = JobNotes()
+def read_frames(job: Job) -> tuple[dict[str, Frame], list[str]]:
     parts: list[dict[str, Frame]] = []
     first_rows = dict.fromkeys(TIMED_TABLES, 0)
-    for probe in probes:
-        for capture in read_input(probe, lambda _: None, notes):
+    for probe in job.probes:
+        for capture in read_here(job, probe, lambda _: None):
             parts.append(CaptureFrames(capture, len(parts), first_rows).tables())
             first_rows = {
                 name: first_rows[name] + len(getattr(capture, name)) for name in TIMED_TABLES
             }
-    note_job(probes, notes)
+    job.finish()
     tables = {table: _concatenate([part[table] for part in parts]) for table in parts[0]}
-    return tables, notes.lines()
+    return tables, job.notes.lines()
 
 
 class CaptureFrames:

@@ -1,14 +1,13 @@
 """When a GPU was busy, why it was idle, and what overlapped."""
 
 from collections.abc import Iterator
-from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 
-from perfetto_rocm._native.joins import gather, group_rows
+from perfetto_rocm._native.joins import group_rows
 from perfetto_rocm.analysis.run import Run, Work
-from perfetto_rocm.model.columns import ABSENT, Ints, Mask, as_ints
+from perfetto_rocm.model.columns import ABSENT, Ints, Mask, Table
 
 IDLE_CAUSES = ("launched_late", "after_sync", "already_queued", "first_launch", "unknown")
 LATE, AFTER_SYNC, QUEUED, FIRST_LAUNCH, UNKNOWN = range(len(IDLE_CAUSES))
@@ -42,8 +41,17 @@ class Occupancy(NamedTuple):
     overlap: int  # All time saved by doing several things at once.
 
 
+class Stretches(Table):
+    """The times of one GPU that count, busy or idle, by start; and then its warm-up launches."""
+
+    start: Ints
+    end: Ints
+    ends_idle: Mask  # Whether a gap before it would count.
+    is_warmup: Mask
+
+
 def work_by_device(run: Run) -> Iterator[tuple[int, Work]]:
-    return _split(run.work, run.work.device, len(run.devices))
+    return split_work(run.work, run.work.device, len(run.devices))
 
 
 def occupancy(run: Run, work: Work) -> Occupancy:
@@ -52,7 +60,7 @@ def occupancy(run: Run, work: Work) -> Occupancy:
     is_copy, is_collective = work.kernel == ABSENT, run.is_collective(work)
     is_compute = ~is_copy & ~is_collective
     busy, kernels, copies, collectives, compute, no_collectives = (
-        _covered(work, rows)
+        covered(work, rows)
         for rows in (slice(None), ~is_copy, is_copy, is_collective, is_compute, ~is_collective)
     )
     return Occupancy(
@@ -67,15 +75,30 @@ def occupancy(run: Run, work: Work) -> Occupancy:
     )
 
 
-def span(run: Run) -> int:
-    """From the first GPU work to the last, less warm-up, on the host where that is longest."""
-    hosts = {host: row for row, host in enumerate({each.host for each in run.devices})}
-    host_of = gather(as_ints([hosts[each.host] for each in run.devices]), run.work.device)
-    parts = _split(run.work, host_of, len(hosts))
-    if len(run.devices) > len(hosts):  # What one GPU leaves out, another may count as idle.
-        parts = chain(parts, work_by_device(run))
-    warmup = run.measuring.warmup
-    return max((_covered(it, ~it.is_warmup) + _idle_time(it, warmup) for _, it in parts), default=0)
+def stretches(work: Work, warmup: int) -> Stretches:
+    rows, gap_starts = _gaps(work, warmup)
+    starts = work.start.astype(np.int64)
+    starts[rows] = gap_starts
+    timed, warm = np.flatnonzero(~work.is_warmup), np.flatnonzero(work.is_warmup)
+    reach = np.maximum.accumulate(work.end[timed])
+    firsts = np.flatnonzero(np.append(True, starts[timed[1:]] > reach[:-1])[: len(timed)])
+    heads = np.append(timed[firsts], warm)
+    return Stretches(
+        start=starts[heads],
+        end=np.append(reach[np.roll(firsts, -1) - 1], work.end[warm]),
+        ends_idle=_ends_idle(work, heads, warmup),
+        is_warmup=work.is_warmup[heads],
+    )
+
+
+def span(gpus: list[Stretches]) -> int:
+    """Of one host: what counts for any of its GPUs, and the gaps between that are idle."""
+    whole = Stretches(
+        **{key: np.concatenate([vars(it)[key] for it in gpus]) for key in vars(gpus[0])}
+    )
+    whole = whole.take(np.argsort(whole.start, kind="stable"))
+    gaps = np.maximum(whole.start[1:] - np.maximum.accumulate(whole.end)[:-1], 0)
+    return covered(whole, ~whole.is_warmup) + int(gaps[whole.ends_idle[1:]].sum())
 
 
 def find_gaps(work: Work, warmup: int) -> Gaps:
@@ -109,7 +132,7 @@ def own_parts(work: Work, warmup: int, count: int) -> tuple[Ints, Ints]:
     return alone[:-1], wait[:-1]
 
 
-def _split(work: Work, groups: Ints, count: int) -> Iterator[tuple[int, Work]]:
+def split_work(work: Work, groups: Ints, count: int) -> Iterator[tuple[int, Work]]:
     rows, bounds = group_rows(groups, count)
     for group in range(count):
         if size := bounds[group + 1] - bounds[group]:
@@ -118,14 +141,20 @@ def _split(work: Work, groups: Ints, count: int) -> Iterator[tuple[int, Work]]:
 
 
 def _gaps(work: Work, warmup: int) -> tuple[Ints, Ints]:
-    """The row that ends each gap, and its start. A gap before a warm-up launch is warm-up too."""
+    """The row that ends each gap, and its start."""
     reach = np.maximum.accumulate(work.end)
     rows = np.flatnonzero(work.start[1:] > reach[:-1]) + 1
-    rows = rows[work.resumes[rows] == 0]
+    rows = rows[_ends_idle(work, rows, warmup)]
+    return rows, reach[rows - 1]
+
+
+def _ends_idle(work: Work, rows: Ints, warmup: int) -> Mask:
+    """A gap before a warm-up launch is warm-up too."""
+    found: Mask = work.resumes[rows] == 0
     if warmup:
         ordinal = work.ordinal[rows].astype(np.int64)
-        rows = rows[(ordinal == ABSENT) | (ordinal >= warmup)]
-    return rows, reach[rows - 1]
+        found &= (ordinal == ABSENT) | (ordinal >= warmup)
+    return found
 
 
 def _idle_time(work: Work, warmup: int) -> int:
@@ -133,7 +162,7 @@ def _idle_time(work: Work, warmup: int) -> int:
     return int((work.start[rows] - start).sum())
 
 
-def _covered(work: Work, rows: Mask | slice) -> int:
+def covered(work: Work | Stretches, rows: Mask | slice) -> int:
     """The length of the union."""
     starts, reach = work.start[rows], np.maximum.accumulate(work.end[rows])
     if not len(starts):

@@ -1,26 +1,26 @@
 """All that `diff` needs of one run. A baseline stores these."""
 
 import json
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from perfetto_rocm.analysis import occupancy
-from perfetto_rocm.analysis.by_range import RangeTimes
-from perfetto_rocm.analysis.run import KernelName, Run, Work
-from perfetto_rocm.analysis.spread import spreads
+from perfetto_rocm.analysis.digest import Digest
+from perfetto_rocm.analysis.durations import Spread
+from perfetto_rocm.analysis.run import KernelName
+from perfetto_rocm.analysis.soundness import problems_of, warnings_of
 from perfetto_rocm.config import RESOURCES
-from perfetto_rocm.model.columns import ABSENT, Ints
+from perfetto_rocm.model.columns import ABSENT
 from perfetto_rocm.model.notes import Note
 
 LEVELS = (0, 0.05, 0.1, 0.25, 0.5, 0.75, 0.9, 0.95, 1)
 MEDIAN = LEVELS.index(0.5)
 DOUBTFUL = (
     *(Note.RUNS, Note.PAUSED, Note.OTHER_THREADS, Note.UNPLACED),
-    *(Note.SERIALISED, Note.PASSES_DIFFER, Note.PASS_MISSING),
+    *(Note.SERIALISED, Note.PASSES_DIFFER, Note.PASS_MISSING, Note.SKIPPED, Note.CUT),
 )
 
 
@@ -50,101 +50,73 @@ class Profile:
     scopes: frozenset[str]  # All that have been applied to it, as JSON.
 
 
-def profile_of(run: Run, source: str) -> Profile:
-    work = run.work
-    by_device = dict(occupancy.work_by_device(run))
-    copies = {}
-    for row, name in enumerate(run.directions):
-        sizes = work.size[work.direction == row]
-        copies[name] = len(sizes), ABSENT if ABSENT in sizes else int(sizes.sum(dtype=np.int64))
-    times = [occupancy.occupancy(run, own) for own in by_device.values()]
+def profile_of(digest: Digest, source: str) -> Profile:
+    gpus, sums, scope = digest.gpus, digest.sums, digest.measuring.scope
+    times = [gpu.times for gpu in gpus.values()]
     totals = {
-        "kernel_time": int(
-            (work.end - work.start)[(work.kernel != ABSENT) & ~work.is_warmup].sum()
-        ),
-        "copy_time": int((work.end - work.start)[work.kernel == ABSENT].sum()),
+        "kernel_time": sums["kernel_time"],
+        "copy_time": sums["copy_time"],
         "busy_time": sum(each.busy for each in times),
         "idle_time": sum(each.idle for each in times),
         "overlap": sum(each.overlap for each in times),
-        "span": occupancy.span(run),
-        "launches": int(np.count_nonzero(work.kernel != ABSENT)),
+        "span": digest.span,
+        "launches": sums["launches"],
     }
-    syncs: Counter[str] = Counter()
-    if run.has_calls:
-        totals |= {"sync_time": 0, "host_time": 0}
-        for host in run.hosts:
-            durations = host.calls.end - host.calls.start
-            totals["sync_time"] += int(durations[host.is_sync].sum())
-            totals["host_time"] += int(durations[host.is_hip & ~host.is_sync].sum())
-            counts = np.bincount(host.codes[host.is_sync]).tolist()
-            syncs.update({name: n for name, n in zip(host.names, counts, strict=False) if n})
-        totals["syncs"] = syncs.total()
-    agents = [agent for row in by_device if (agent := run.devices[row].agent)]
-    gpus = sorted((agent.product, agent.arch) for agent in agents)
-    mixed = [note for note in DOUBTFUL if note in run.notes.totals()]
-    warnings = [*run.warnings, *(f"it has {run.notes.describe(note)}" for note in mixed)]
-    notes, scope = run.notes.to_record(), run.measuring.scope
+    if sums["with_calls"]:
+        totals |= {key: sums[key] for key in ("sync_time", "host_time")}
+        totals["syncs"] = digest.syncs.total()
+    copies = digest.copies.spreads(())
+    doubts = [digest.notes.describe(note) for note in DOUBTFUL if note in digest.notes.totals()]
+    notes = digest.notes.to_record()
     scopes = {*notes.get("scoped", {}), *[json.dumps(scope.options())] * scope.selects}
     if "prefiltered" in notes and not scopes:
         scopes.add("that it was recorded with")
-    left_out = frozenset(notes.get("excluded", {}).keys() & {"kernels", "copies"})
-    uses = _uses_of_ranges(run.ranges) if run.ranges else _uses_of_kernels(run, by_device.values())
     return Profile(
         source,
-        gpus,
+        sorted((it.agent.product, it.agent.arch) for it in gpus if it.agent),
         totals,
-        copies,
-        dict(syncs),
-        uses,
-        run.problems,
-        warnings,
-        left_out,
+        {name: (spread.count, digest.copy_bytes[name]) for name, spread in copies.items()},
+        dict(digest.syncs),
+        _uses_of_ranges(digest) if digest.measuring.by == "range" else _uses_of_kernels(digest),
+        problems_of(digest),
+        [*warnings_of(digest), *(f"it has {doubt}" for doubt in doubts)],
+        frozenset(notes.get("excluded", {}).keys() & {"kernels", "copies"}),
         frozenset(scopes),
     )
 
 
-def _uses_of_kernels(run: Run, by_device: Iterable[Work]) -> dict[KernelName, KernelUse]:
-    work, count = run.work, len(run.kernels)
-    is_timed = (work.kernel != ABSENT) & ~work.is_warmup
-    parts = [occupancy.own_parts(own, run.measuring.warmup, count) for own in by_device]
-    alone, wait = sum(map(np.array, parts), np.zeros((2, count), np.int64)).tolist()
-    counters: defaultdict[int, dict[str, float]] = defaultdict(dict)
-    for (row, name), spread in run.counters.items():
-        counters[row][name] = spread.mean
+def _uses_of_kernels(digest: Digest) -> dict[KernelName, KernelUse]:
+    parts = np.zeros((2, len(digest.kernels.rows)), np.int64)
+    for part in digest.parts:
+        parts[:, part.kernel] += part.alone, part.wait
+    alone, wait = parts.tolist()
+    counters: defaultdict[KernelName, dict[str, float]] = defaultdict(dict)
+    for (kernel, name), readings in digest.counters.items():
+        counters[kernel][name] = readings.mean
     return {
-        run.kernels[row]: KernelUse(
-            launches,
-            total,
-            quantiles,
-            run.resources[row],
+        kernel: KernelUse(
+            *_rounded(spread),
+            digest.resources[kernel],
             alone[row],
-            total - alone[row],
+            spread.total - alone[row],
             wait[row],
-            counters[row],
+            counters[kernel],
         )
-        for row, launches, total, quantiles in _rows(
-            work.kernel[is_timed], (work.end - work.start)[is_timed]
-        )
+        for kernel, spread in digest.kernels.spreads(LEVELS).items()
+        for row in [digest.kernels.rows[kernel]]
     }
 
 
-def _uses_of_ranges(ranges: RangeTimes) -> dict[KernelName, KernelUse]:
+def _uses_of_ranges(digest: Digest) -> dict[KernelName, KernelUse]:
     """An occurrence counts as a launch."""
-    columns, pushed = ranges.columns(), {it.text for it in ranges.paths if it.kind != "start"}
-    names = [
-        it.text + " (start/stop)" * (it.kind == "start" and it.text in pushed)
-        for it in ranges.paths
-    ]
+    pushed = {it.text for it in digest.ranges.rows if it.kind != "start"}
     return {
-        KernelName(names[row], names[row]): KernelUse(
-            count, total, quantiles, [ABSENT] * len(RESOURCES)
-        )
-        for row, count, total, quantiles in _rows(columns["path"], columns["total"])
-        if total
+        KernelName(name, name): KernelUse(*_rounded(spread), [ABSENT] * len(RESOURCES))
+        for path, spread in digest.ranges.spreads(LEVELS).items()
+        for name in [path.text + " (start/stop)" * (path.kind == "start" and path.text in pushed)]
+        if spread.total
     }
 
 
-def _rows(groups: Ints, times: Ints) -> Iterator[tuple[int, int, int, list[int]]]:
-    found = spreads(groups, times, LEVELS)
-    columns = (*found[:3], np.rint(found.quantiles).astype(np.int64))
-    return zip(*(each.tolist() for each in columns), strict=True)
+def _rounded(spread: Spread) -> tuple[int, int, list[int]]:
+    return spread.count, spread.total, list(map(round, spread.quantiles))

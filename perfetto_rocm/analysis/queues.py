@@ -42,7 +42,7 @@ def shared_queues(work: Work) -> list[SharedQueue]:
             cost = (len(held), int((freed[held] - ready[held]).sum())) if is_known else (None, None)
             place = (int(each[first]) for each in (work.process, work.device, work.queue_id))
             found.append(SharedQueue._make((*place, streams.tolist(), *cost)))
-    return sorted(found, key=lambda each: -(each.held_ns or 0))
+    return found
 
 
 def _previous(groups: Ints, firsts: Ints) -> Ints:

@@ -1,32 +1,33 @@
-"""One run of a job as `summary` and `diff` see it: the GPU work of all processes in one table."""
+"""Some captures as `summary` and `diff` see them: the GPU work of all in one table."""
 
+from collections import Counter
 from collections.abc import Hashable
 from dataclasses import dataclass, field
-from functools import cache
-from itertools import pairwise
-from typing import NamedTuple, TypeVar
+from inspect import get_annotations
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from perfetto_rocm._native.joins import factorize, gather, group_rows
 from perfetto_rocm.analysis.by_range import RangeTimes
-from perfetto_rocm.analysis.counters import Spread, spreads_of
+from perfetto_rocm.analysis.counters import Readings, add_readings, readings_of
 from perfetto_rocm.analysis.host import Host
 from perfetto_rocm.config import Scope
 from perfetto_rocm.model.capture import Advance, Capture, Probe
-from perfetto_rocm.model.catalogue import Agent
+from perfetto_rocm.model.catalogue import Agent, HostId
 from perfetto_rocm.model.columns import ABSENT, ZEROS, Columns, Ints, Mask, Table, absent, distinct
 from perfetto_rocm.model.devices import gpus_of_copies
 from perfetto_rocm.model.events import GpuWork
 from perfetto_rocm.model.kernel_names import DESCRIPTOR_SUFFIX, spellings
-from perfetto_rocm.model.notes import JobNotes, Note
+from perfetto_rocm.model.notes import Note, Notes
 from perfetto_rocm.model.texts import map_text
-from perfetto_rocm.scope.patterns import Pattern
-from perfetto_rocm.sources import note_job, read_input
+from perfetto_rocm.scope.patterns import is_collective
+from perfetto_rocm.sources.job import read_input
 
 SHAPE = "grid ({},{},{}) workgroup ({},{},{})"
 
 Key = TypeVar("Key", bound=Hashable)
+Period = tuple[tuple[str, int, str], int, int]  # A process's role, and its first and last kernel.
 
 
 class Measuring(NamedTuple):
@@ -54,7 +55,7 @@ class KernelName(NamedTuple):
 
 
 class Device(NamedTuple):
-    host: tuple[str, str]
+    host: HostId
     agent: Agent | None
 
     @property
@@ -94,40 +95,26 @@ class Run:
     kernels: list[KernelName]
     resources: list[list[int]]  # Each kernel's most, in the order of config.RESOURCES.
     directions: list[str]
-    notes: JobNotes = field(default_factory=JobNotes)
-    problems: list[str] = field(default_factory=list)  # Each makes a diff invalid.
-    warnings: list[str] = field(default_factory=list)
+    sums: Counter[str] = field(default_factory=Counter)  # Of what casts doubt on it.
+    periods: list[Period] = field(default_factory=list)
     ranges: RangeTimes | None = None
-    counters: dict[tuple[int, str], Spread] = field(default_factory=dict)  # By kernel and name.
+    counters: dict[tuple[int, str], Readings] = field(default_factory=dict)  # By kernel and name.
 
     def is_collective(self, work: Work) -> Mask:
-        known = [_is_collective(name, self.measuring.collectives) for name in self.kernels]
+        known = [
+            is_collective(it.mangled, it.full, self.measuring.collectives) for it in self.kernels
+        ]
         found: Mask = np.array([*known, False])[work.kernel]
         return found
 
-    def first_work(self) -> dict[tuple[str, str], int]:
-        """When it starts on each host, after warm-up."""
-        rows = np.flatnonzero(~self.work.is_warmup)
-        firsts = rows[factorize(self.work.device[rows])[1]][::-1]
-        return {
-            self.devices[self.work.device[row]].host: int(self.work.start[row]) for row in firsts
-        }
 
-    @property
-    def has_calls(self) -> bool:
-        return any(host.has_calls for host in self.hosts)
-
-
-def read_run(probes: list[Probe], measuring: Measuring, advance: Advance = lambda _: None) -> Run:
-    for text in measuring.collectives:
-        Pattern(text)
-    collector, notes = Collector(measuring), JobNotes()
+def read_run(probes: list[Probe], measuring: Measuring, advance: Advance, notes: Notes) -> Run:
+    collector = Collector(measuring)
     for probe in probes:
         for capture in read_input(probe, advance, notes):
             collector.add(capture)
             del capture  # Before the next is read.
-    note_job(probes, notes)
-    return collector.finish(notes)
+    return collector.finish()
 
 
 class Collector:
@@ -139,9 +126,9 @@ class Collector:
         self._kernels: dict[KernelName, int] = {}
         self._directions: dict[str, int] = {}
         self._resources: dict[int, list[int]] = {}
-        self._counters: dict[tuple[int, str], Spread] = {}
-        self._unfinished = self._cut_short = self._missing_ids = 0
-        self._periods: list[tuple[tuple[str, int, str], int, int]] = []
+        self._counters: dict[tuple[int, str], Readings] = {}
+        self._sums: Counter[str] = Counter()
+        self._periods: list[Period] = []
         any_thread = measuring.scope.range_threads == "process"
         self._ranges = RangeTimes(any_thread) if measuring.by == "range" else None
 
@@ -158,10 +145,7 @@ class Collector:
         self._add(capture, kernels, kernels.agent, **named)
         if len(capture.kernel_counters):
             capture.notes.add(Note.SERIALISED, kernels.counters_end > kernels.counters_begin)
-            for key, new in spreads_of(capture, named["kernel"], named["is_warmup"]).items():
-                self._counters[key] = (
-                    self._counters[key].joined(new) if key in self._counters else new
-                )
+            add_readings(self._counters, readings_of(capture, named["kernel"], named["is_warmup"]))
         if self._ranges:
             self._ranges.add(capture, named["is_warmup"])
         if len(kernels):
@@ -169,66 +153,38 @@ class Collector:
             self._periods.append((role, int(kernels.start[0]), int(kernels.end.max())))
         self._add(capture, copies, gpus_of_copies(capture), direction=direction, size=copies.size)
         if len(kernels) or len(copies):
-            self._cut_short += Note.NOT_CLOSED in capture.notes.totals()
+            self._sums["cut_short"] += Note.NOT_CLOSED in capture.notes.totals()
         if not capture.notes.is_partial:
             ids = np.sort(kernels.dispatch_id[kernels.dispatch_id != ABSENT], kind="stable")
-            self._missing_ids += int(np.maximum(np.diff(ids) - 1, 0).sum())
+            self._sums["missing_ids"] += int(np.maximum(np.diff(ids) - 1, 0).sum())
 
-    def finish(self, notes: JobNotes) -> Run:
-        columns = {name: [part[name] for part in self._parts] for name in self._parts[0]}
+    def finish(self) -> Run:
+        names = list(get_annotations(Work))
+        columns: dict[str, list[Any]] = {
+            name: [absent(0), *(part[name] for part in self._parts)] for name in names
+        }
+        columns["is_warmup"][0] = np.zeros(0, bool)
         self._parts.clear()
         order = np.argsort(np.concatenate(columns["start"]), kind="stable")
-        run = Run(
+        return Run(
             self._measuring,
-            Work(**{name: np.concatenate(columns.pop(name))[order] for name in list(columns)}),
+            Work(**{name: np.concatenate(columns.pop(name))[order] for name in names}),
             self._hosts,
             list(self._devices),
             list(self._kernels),
             [self._resources[row] for row in self._kernels.values()],
             [name or "UNKNOWN" for name in self._directions],
-            notes,
+            self._sums,
+            self._periods,
+            self._ranges if self._hosts else None,
+            self._counters,
         )
-        run.ranges, run.counters = self._ranges, self._counters
-        self._judge(run)
-        return run
-
-    def _judge(self, run: Run) -> None:
-        if not len(run.work):
-            run.problems.append("it has no GPU work")
-        lost = (Note.LOST, Note.DAMAGED, Note.RECOVERED, Note.NO_START)
-        run.problems += [
-            f"it has {run.notes.describe(note)}" for note in lost if note in run.notes.totals()
-        ]
-        counted = (
-            (run.problems, self._cut_short, "processes with GPU work that did not exit normally"),
-            (run.problems, self._unfinished, "kernels and copies that never finished"),
-            (
-                run.warnings,
-                sum(host.fruitless_launches for host in run.hosts),
-                "launch calls with no GPU work, a sign of lost kernels",
-            ),
-            (
-                run.warnings,
-                self._missing_ids,
-                "holes in the dispatch ids, a sign of lost or filtered kernels",
-            ),
-        )
-        if _look_like_reruns(self._periods) and Note.RUNS not in run.notes.totals():
-            run.warnings.append(
-                "it has processes with one command that never ran side by side. If they are "
-                "separate runs, name each by itself"
-            )
-        if self._ranges and self._ranges.unplaced and Note.UNPLACED not in run.notes.totals():
-            run.notes.add(Note.UNPLACED, self._ranges.unplaced)
-        for target, count, what in counted:
-            target += [f"it has {what}: {count:,}"] * bool(count)
 
     def _add(self, capture: Capture, work: GpuWork, agents: Ints, **own: Ints | Mask) -> None:
         process, listed = capture.process, capture.catalogue.agents
         codes, used = distinct(agents)
-        host = (process.host, process.machine_id)
         devices = [
-            _row(self._devices, Device(host, None if row == ABSENT else listed[row]))
+            _row(self._devices, Device(process.host_id, None if row == ABSENT else listed[row]))
             for (row,) in used
         ]
         none = absent(len(work))
@@ -244,7 +200,7 @@ class Collector:
             **self._hosts[-1].launches_of(work),
             **own,
         }
-        self._unfinished += int(np.count_nonzero(work.end < work.start))
+        self._sums["unfinished"] += int(np.count_nonzero(work.end < work.start))
         if not (has_end := work.end >= work.start).all():
             columns = {name: column[has_end] for name, column in columns.items()}
         self._parts.append(columns)
@@ -279,22 +235,5 @@ class Collector:
         return {"kernel": kernel, "ordinal": ordinal, "is_warmup": is_warmup}
 
 
-def _look_like_reruns(periods: list[tuple[tuple[str, int, str], int, int]]) -> bool:
-    ordered = sorted(periods)
-    return len(ordered) > 1 and all(
-        role == next_role and (start > end or start == first)
-        for (role, first, end), (next_role, start, _) in pairwise(ordered)
-    )
-
-
 def _row(rows: dict[Key, int], key: Key) -> int:
     return rows.setdefault(key, len(rows))
-
-
-@cache
-def _is_collective(name: KernelName, patterns: tuple[str, ...]) -> bool:
-    """Not by its parameters' types, which may be a collective library's."""
-    short, _, full, *_ = name.spellings
-    scoped = full.partition("<")[0].replace("(anonymous namespace)", "").partition("(")[0]
-    names = (short.partition("<")[0], scoped)
-    return any(Pattern(text).matches(names) or text in name.spellings for text in patterns)

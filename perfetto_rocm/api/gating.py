@@ -2,12 +2,15 @@
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Unpack
+from typing import TYPE_CHECKING, Unpack
 
+from perfetto_rocm.api.jobs import Inputs, as_paths, open_workers
 from perfetto_rocm.api.results import Diff, Summary
-from perfetto_rocm.api.tracing import Inputs, as_paths
 from perfetto_rocm.config import SharedOptions, StrPath, resolve_config
 from perfetto_rocm.errors import UsageError
+
+if TYPE_CHECKING:
+    from concurrent.futures import Executor
 
 
 def summary(
@@ -19,6 +22,9 @@ def summary(
     by: str | None = None,
     by_shape: bool | None = None,
     collectives: Iterable[str] | None = None,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    executor: "Executor | None" = None,
     config: StrPath | None = None,
     progress: bool = False,
     **shared: Unpack[SharedOptions],
@@ -28,21 +34,27 @@ def summary(
     With `save_baseline`, each input is a run instead: all are saved, and the first is summarised.
     """
     settings = resolve_config(
-        config, shared, warmup=warmup, by=by, by_shape=by_shape, collectives=collectives
+        config,
+        shared,
+        warmup=warmup,
+        by=by,
+        by_shape=by_shape,
+        collectives=collectives,
+        jobs=jobs,
+        scheduler=scheduler,
     )
     from perfetto_rocm.api import sides
 
-    if list_ranges:
+    if list_ranges and save_baseline is not None:
+        raise UsageError("--list-ranges saves nothing. Leave it or --save-baseline out.")
+    paths, settings = as_paths(inputs), settings._replace(by="range") if list_ranges else settings
+    with open_workers(settings, executor) as workers:
         if save_baseline is not None:
-            raise UsageError("--list-ranges saves nothing. Leave it or --save-baseline out.")
-        data = sides.summarise_job(as_paths(inputs), settings._replace(by="range"), progress)
-        return Summary(
-            {key: data[key] for key in ("format_version", "inputs", "ranges", "notices")}
-        )
-    if save_baseline is None:
-        return Summary(sides.summarise_job(as_paths(inputs), settings, progress))
-    path = os.fspath(save_baseline)
-    return Summary(sides.save_baseline(as_paths(inputs), path, settings, progress))
+            path = os.fspath(save_baseline)
+            return Summary(sides.save_baseline(paths, path, settings, workers, progress))
+        data = sides.summarise_job(paths, settings, workers, progress)
+    keys = ("format_version", "inputs", "ranges", "notices") if list_ranges else data
+    return Summary({key: data[key] for key in keys})
 
 
 def diff(
@@ -68,6 +80,9 @@ def diff(
     trace: StrPath | None = None,
     sdk: StrPath | None = None,
     journal_dir: StrPath | None = None,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    executor: "Executor | None" = None,
     config: StrPath | None = None,
     progress: bool = False,
     **shared: Unpack[SharedOptions],
@@ -96,10 +111,14 @@ def diff(
         strict=strict,
         sdk=sdk,
         journal_dir=journal_dir,
+        jobs=jobs,
+        scheduler=scheduler,
     )
     from perfetto_rocm.api.sides import Comparison
 
     paths = {"base": as_paths(base), "new": as_paths(new)}
     commands = {side: it for side, it in (("base", base_cmd), ("new", new_cmd)) if it is not None}
     output = None if trace is None else os.fspath(trace)
-    return Diff(Comparison(paths, commands, output, settings, progress).run(), settings.strict)
+    with open_workers(settings, executor) as workers:
+        comparison = Comparison(paths, commands, output, settings, workers, progress)
+        return Diff(comparison.run(), settings.strict)

@@ -5,7 +5,7 @@ from contextlib import closing
 from dataclasses import dataclass
 from typing import Unpack
 
-from perfetto_rocm.api.tracing import Inputs, as_paths, probe_job
+from perfetto_rocm.api.jobs import Inputs, as_paths, open_workers, probe_job
 from perfetto_rocm.config import SharedOptions, StrPath, resolve_config
 from perfetto_rocm.errors import OutputError, UsageError
 from perfetto_rocm.output import is_device
@@ -44,17 +44,19 @@ def merge(
         raise OutputError(f"{path} cannot be a database. Name a file, or give --link for a .rpdb.")
     from perfetto_rocm.rocpd import merging
 
-    probes = probe_job(as_paths(inputs), settings)
+    with open_workers(settings) as workers:
+        job = probe_job(as_paths(inputs), settings, workers)
+    probes = job.probes
     if link:
         size = os.path.getsize(merging.write_package(probes, path))
-        return Merged(path=path, size=size, runs=len(probes), notices=())
-    read = (each for probe in probes for each in (probe.path, *probe.more_paths, *probe.repeats))
+        return Merged(path=path, size=size, runs=len(probes), notices=tuple(job.notes.lines()))
+    read = filter(os.path.exists, job.files)
     if os.path.exists(path) and any(os.path.samefile(path, each) for each in read):
         raise OutputError(
             f"{path} is one of the inputs. Name another output, outside their folder."
         )
     merging.refuse_to_replace_a_recording(path)
     schema = merging.choose_schema(probes, schema)
-    with closing(Progress(sum(probe.size for probe in probes), progress, "merging")) as bar:
-        runs, notices = merging.write_database(probes, path, schema, chosen, check, bar)
+    with closing(Progress(job.size, progress, "merging")) as bar:
+        runs, notices = merging.write_database(job, path, schema, chosen, check, bar)
     return Merged(path=path, size=os.path.getsize(path), runs=runs, notices=tuple(notices))

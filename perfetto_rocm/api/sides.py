@@ -8,25 +8,32 @@ from contextlib import ExitStack, closing, suppress
 from typing import TYPE_CHECKING, NamedTuple
 
 from perfetto_rocm.analysis.baseline import Baseline, encode_baseline, read_baseline
+from perfetto_rocm.analysis.digest import Digest, Purpose
+from perfetto_rocm.analysis.digesting import digest_jobs
 from perfetto_rocm.analysis.findings import findings
 from perfetto_rocm.analysis.gate import Gate
 from perfetto_rocm.analysis.profile import Profile, profile_of
-from perfetto_rocm.analysis.run import Measuring, Run, read_run
+from perfetto_rocm.analysis.run import Measuring
 from perfetto_rocm.analysis.summary import Json, summarise
 from perfetto_rocm.analysis.validity import find_problems
-from perfetto_rocm.api.tracing import probe_job, write_trace
+from perfetto_rocm.api.jobs import probe_job
+from perfetto_rocm.api.tracing import write_trace
 from perfetto_rocm.config import COLLECTIVES, Config, Counting, Scope
 from perfetto_rocm.errors import InputError, UsageError
 from perfetto_rocm.model.capture import Probe
+from perfetto_rocm.model.catalogue import HostId
 from perfetto_rocm.output import check_output, replace_atomically
 from perfetto_rocm.progress import Progress
 from perfetto_rocm.scope.patterns import Pattern
 from perfetto_rocm.signatures import HEAD_BYTES, is_baseline
+from perfetto_rocm.sources.job import Job
+from perfetto_rocm.workers import Workers
 
 if TYPE_CHECKING:
     from perfetto_rocm.record.alternation import Command
 
 DEFAULT_MEASURING = Measuring(warmup=0, by_shape=False, collectives=COLLECTIVES)
+FOR_A_DIFF = Purpose(summary=False, profile=True)
 TRACE_OF_BASELINE = (
     "a baseline holds no events to put in a trace. Leave out --trace, or give captures."
 )
@@ -35,29 +42,34 @@ TRACE_OF_BASELINE = (
 class Measured(NamedTuple):
     profile: Profile
     probes: list[Probe]  # Empty for a run of a baseline.
-    first_work: dict[tuple[str, str], int]
+    first_work: dict[HostId, int]
 
 
-def summarise_job(paths: list[str], config: Config, progress: bool) -> Json:
-    (run,) = _read([probe_job(paths, config)], _measuring(config), progress)
-    return summarise(run, paths)
+def summarise_job(paths: list[str], config: Config, workers: Workers, progress: bool) -> Json:
+    jobs, purpose = [probe_job(paths, config, workers)], Purpose(summary=True, profile=False)
+    (digest,) = _read(jobs, _measuring(config), purpose, progress)
+    return summarise(digest, paths)
 
 
-def save_baseline(paths: list[str], output: str, config: Config, progress: bool) -> Json:
+def save_baseline(
+    paths: list[str], output: str, config: Config, workers: Workers, progress: bool
+) -> Json:
+    _refuse_ranks(config)
     notices: list[str] = []
-    probed = {path: probe_job([path], config) for path in _each_once(paths, notices)}
-    if not probed:
+    jobs = {path: probe_job([path], config, workers) for path in _each_once(paths, notices)}
+    if not jobs:
         raise UsageError("no input was given. Name a capture, a trace or a folder for each run.")
-    check_output(
-        output, [probe.path for probes in probed.values() for probe in probes], keeps_traces=True
-    )
+    check_output(output, [path for job in jobs.values() for path in job.files], keeps_traces=True)
     measuring, profiles = _measuring(config), []
     first: Json = {}
-    for path, run in zip(probed, _read(list(probed.values()), measuring, progress), strict=True):
-        if run.problems:
-            raise InputError(f"{path} cannot be a baseline: {run.problems[0]}. Record it again.")
-        profiles.append(profile_of(run, path))
-        first = first or summarise(run, [path])
+    digests = _read(list(jobs.values()), measuring, Purpose(summary=True, profile=True), progress)
+    for path, digest in zip(jobs, digests, strict=True):
+        profiles.append(profile := profile_of(digest, path))
+        if profile.problems:
+            raise InputError(
+                f"{path} cannot be a baseline: {profile.problems[0]}. Record it again."
+            )
+        first = first or summarise(digest, [path])
     if problems := find_problems(profiles, config.allow_other_gpu)[0]:
         raise InputError(f"these runs cannot be one baseline: {problems[0].partition('. To ')[0]}.")
     with replace_atomically(output) as file:
@@ -77,14 +89,12 @@ class Comparison:
         commands: Mapping[str, "Command"],
         trace: str | None,
         config: Config,
+        workers: Workers,
         progress: bool,
     ) -> None:
-        self._commands, self._trace, self._config, self._progress = (
-            commands,
-            trace,
-            config,
-            progress,
-        )
+        _refuse_ranks(config)
+        self._commands, self._trace, self._config = commands, trace, config
+        self._workers, self._progress = workers, progress
         self._notices: list[str] = []
         self._sides: dict[str, list[Measured]] = {side: [] for side in paths}
         aliased = (text for texts in config.aliases.values() for text in texts)
@@ -105,17 +115,19 @@ class Comparison:
         self._is_stored = bool(stored)
         self._measuring = self._shared_measuring(stored)
         self._config = config._replace(scope=self._measuring.scope)
-        self._captures = [(side, path, probe_job([path], self._config)) for side, path in unread]
+        self._captures = [
+            (side, path, probe_job([path], self._config, workers)) for side, path in unread
+        ]
         if trace is not None:
             if stored:
                 raise UsageError(TRACE_OF_BASELINE)
-            check_output(trace, [probe.path for *_, probes in self._captures for probe in probes])
+            check_output(trace, [path for *_, job in self._captures for path in job.files])
 
     def run(self) -> Json:
-        probed = [probes for *_, probes in self._captures]
-        with closing(_read(probed, self._measuring, self._progress)) as runs:
-            for side, path, probes in self._captures:
-                self._add(side, path, probes, next(runs))  # One is in memory at a time.
+        jobs = [job for *_, job in self._captures]
+        with closing(_read(jobs, self._measuring, FOR_A_DIFF, self._progress)) as digests:
+            for side, path, job in self._captures:
+                self._add(side, path, job, next(digests))
         with ExitStack() as cleanup:
             if self._commands:
                 self._record(cleanup)
@@ -156,9 +168,10 @@ class Comparison:
                 )
         return baseline.measuring
 
-    def _add(self, side: str, source: str, probes: list[Probe], run: Run) -> None:
-        self._sides[side].append(Measured(profile_of(run, source), probes, run.first_work()))
-        self._notices += run.notes.lines()
+    def _add(self, side: str, source: str, job: Job, digest: Digest) -> None:
+        profile = profile_of(digest, source)
+        self._sides[side].append(Measured(profile, job.probes, digest.first_work()))
+        self._notices += digest.notes.lines()
 
     def _record(self, cleanup: ExitStack) -> None:
         from perfetto_rocm.record.alternation import journal_folder, record_in_turns
@@ -168,8 +181,9 @@ class Comparison:
         for side, number, journals, notices in record_in_turns(self._commands, folder, config):
             if self._progress:
                 print(f"recorded {side} run {number} of {config.runs}", file=sys.stderr)
-            probes = probe_job([journals], config._replace(counting=Counting()))
-            self._add(side, f"{side} run {number}", probes, read_run(probes, self._measuring))
+            job = probe_job([journals], config._replace(counting=Counting()), self._workers)
+            (digest,) = digest_jobs([job], self._measuring, FOR_A_DIFF)
+            self._add(side, f"{side} run {number}", job, digest)
             self._notices += notices
             if self._trace is None and not config.journal_dir:
                 shutil.rmtree(journals, ignore_errors=True)
@@ -188,7 +202,8 @@ class Comparison:
             if check.kernel and check.status == "regression"
             for name in check.kernel.names
         }
-        write_trace(probes, path, self._config, self._progress, marked, moved)
+        config = self._config._replace(split_by=None, max_size=None, overview=False)
+        write_trace(Job(probes, self._workers, False), path, config, self._progress, marked, moved)
 
 
 def _measuring(config: Config) -> Measuring:
@@ -196,14 +211,16 @@ def _measuring(config: Config) -> Measuring:
     return DEFAULT_MEASURING._replace(**{k: v for k, v in given.items() if v is not None})
 
 
+def _refuse_ranks(config: Config) -> None:
+    if config.by == "rank":
+        raise UsageError("--by rank is for a summary alone. To compare some ranks, give --ranks.")
+
+
 def _read(
-    runs: list[list[Probe]], measuring: Measuring, progress: bool
-) -> Generator[Run, None, None]:
-    size = sum(probe.size for probes in runs for probe in probes)
-    with closing(Progress(size, progress, "reading")) as bar:
-        bar.begin_input(size)
-        for probes in runs:
-            yield read_run(probes, measuring, bar.advance)
+    jobs: list[Job], measuring: Measuring, purpose: Purpose, progress: bool
+) -> Generator[Digest, None, None]:
+    with closing(Progress(sum(job.size for job in jobs), progress, "reading")) as bar:
+        yield from digest_jobs(jobs, measuring, purpose, bar)
 
 
 def _each_once(paths: list[str], notices: list[str]) -> list[str]:

@@ -6,18 +6,27 @@ from contextlib import closing
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, TypeAlias, Unpack
 
-from perfetto_rocm.config import Config, Counting, SharedOptions, StrPath, resolve_config
+from perfetto_rocm.api.jobs import Inputs, as_paths, open_workers, probe_job
+from perfetto_rocm.config import (
+    COLLECTIVES,
+    Config,
+    Counting,
+    SharedOptions,
+    StrPath,
+    resolve_config,
+)
 from perfetto_rocm.errors import printable
-from perfetto_rocm.output import refuse_to_replace_a_capture, replace_atomically
+from perfetto_rocm.output import refuse_to_replace_a_capture
 from perfetto_rocm.progress import Progress
-from perfetto_rocm.signatures import pass_of
+from perfetto_rocm.signatures import LARGEST_FOR_THE_UI
 
 if TYPE_CHECKING:
+    from concurrent.futures import Executor
+
     from numpy.typing import NDArray
 
-    from perfetto_rocm.model.capture import Probe
+    from perfetto_rocm.sources.job import Job
 
-Inputs: TypeAlias = StrPath | Iterable[StrPath]
 Columns: TypeAlias = "dict[str, NDArray[Any]]"
 
 
@@ -25,7 +34,8 @@ Columns: TypeAlias = "dict[str, NDArray[Any]]"
 class Converted:
     """What `convert` wrote."""
 
-    path: str
+    path: str  # Of the trace, or of the index if it was split.
+    parts: tuple[str, ...]  # The traces.
     size: int
     group_by: str
     processes: int
@@ -82,7 +92,12 @@ def convert(
     group_by: str | None = None,
     kernel_names: str | None = None,
     events: Iterable[str] | None = None,
+    split_by: str | None = None,
+    max_size: int | str | None = None,
+    overview: bool | None = None,
     jobs: int | None = None,
+    scheduler: str | None = None,
+    executor: "Executor | None" = None,
     config: StrPath | None = None,
     progress: bool = False,
     **shared: Unpack[SharedOptions],
@@ -93,9 +108,18 @@ def convert(
     preset's name), then from its default. `progress` shows a bar if stderr is a terminal.
     """
     settings = resolve_config(
-        config, shared, group_by=group_by, kernel_names=kernel_names, events=events, jobs=jobs
+        config,
+        shared,
+        group_by=group_by,
+        kernel_names=kernel_names,
+        events=events,
+        split_by=split_by,
+        max_size=max_size,
+        overview=overview,
+        jobs=jobs,
+        scheduler=scheduler,
     )
-    return _convert(as_paths(inputs), os.fspath(output), settings, progress)
+    return _convert(as_paths(inputs), os.fspath(output), settings, progress, executor)
 
 
 def record(
@@ -167,65 +191,59 @@ def load(inputs: Inputs, **shared: Unpack[SharedOptions]) -> Events:
     """Read captures, or folders of them, into columns. A number that was not recorded is -1."""
     from perfetto_rocm.analysis.frames import read_frames
 
-    tables, notices = read_frames(probe_job(as_paths(inputs), resolve_config(None, shared)))
+    config = resolve_config(None, shared)
+    with open_workers(config) as workers:
+        tables, notices = read_frames(probe_job(as_paths(inputs), config, workers))
     return Events(**tables, notices=tuple(notices))
 
 
-def _convert(inputs: list[str], path: str, settings: Config, progress: bool) -> Converted:
-    return write_trace(probe_job(inputs, settings), path, settings, progress)
-
-
-def probe_job(inputs: list[str], config: Config) -> "list[Probe]":
-    """Each step is imported only if it has work, which spares a small job much of its time."""
-    from perfetto_rocm.sources import probe_inputs
-
-    probes = probe_inputs(inputs)
-    if config.counting.asks or any(pass_of(probe.path)[1] for probe in probes):
-        from perfetto_rocm.counters.passes import with_counters
-
-        probes = with_counters(probes, config.counting)
-    if config.scope.selects:
-        from perfetto_rocm.scope.job import apply_scope
-
-        probes = apply_scope(probes, config.scope)
-    return probes
+def _convert(
+    inputs: list[str], path: str, config: Config, progress: bool, executor: "Executor | None" = None
+) -> Converted:
+    with open_workers(config, executor) as workers:
+        return write_trace(probe_job(inputs, config, workers, aligns=True), path, config, progress)
 
 
 def write_trace(
-    probes: "list[Probe]",
+    job: "Job",
     path: str,
-    settings: Config,
+    config: Config,
     progress: bool,
     regressed: Collection[str] = (),
     moved: Mapping[str, int] | None = None,
 ) -> Converted:
-    """The last two are for a diff: kernels to mark, by mangled name, and how far times moved."""
-    from perfetto_rocm.timeline.stream import ChunkStream
-    from perfetto_rocm.timeline.trace import TraceWriter
+    """The last two are for a diff, as in TracePlan."""
+    from perfetto_rocm.timeline.trace import TracePlan, write_whole
 
-    refuse_to_replace_a_capture(
-        path, [it for probe in probes for it in (probe.path, *probe.more_paths, *probe.repeats)]
-    )
-    with (
-        replace_atomically(path) as file,
-        closing(ChunkStream(file, path.endswith(".gz"), settings.jobs or _cores())) as stream,
-        closing(Progress(sum(probe.size for probe in probes), progress)) as bar,
-    ):
-        writer = TraceWriter(stream, settings, bar, regressed)
-        writer.write(probes, moved)
+    refuse_to_replace_a_capture(path, job.files)
+    if any(job.shifts.values()):
+        from perfetto_rocm.scope.clocks import shifted
+
+        job.probes = [shifted(probe, job.shifts) for probe in job.probes]
+    if config.overview:
+        from perfetto_rocm.timeline.overview import reduce_to_overview
+
+        reduce_to_overview(job, config.collectives or COLLECTIVES)
+    plan = TracePlan(job, config, path, regressed, moved)
+    with closing(Progress(job.size, progress)) as bar:
+        if config.split_by or config.max_size or job.workers.is_remote:
+            from perfetto_rocm.timeline.splitting import write_from_pieces
+
+            outcome = write_from_pieces(plan, bar)
+        else:
+            outcome = write_whole(plan, bar)
+    largest, extent = max(outcome.traces.items(), key=lambda each: each[1].size)
+    if extent.size > LARGEST_FOR_THE_UI:
+        job.notes.remarks.append(
+            f"{largest} holds {extent.size / 1e6:,.0f} MB, and the UI may fail above "
+            f"{LARGEST_FOR_THE_UI // 10**6}. Convert with --max-size {LARGEST_FOR_THE_UI // 10**6}"
+            "MB, or with --overview and then --ranks, --start and --end."
+        )
     return Converted(
-        path=path,
-        size=stream.size,
-        group_by=settings.group_by,
-        notices=tuple(writer.notes.lines()),
-        **writer.counts,
+        path=outcome.path,
+        parts=tuple(outcome.traces),
+        size=sum(each.stored for each in outcome.traces.values()),
+        group_by=config.group_by,
+        notices=tuple(job.notes.lines()),
+        **outcome.counts,
     )
-
-
-def as_paths(inputs: Inputs) -> list[str]:
-    several = [inputs] if isinstance(inputs, str | bytes | os.PathLike) else inputs
-    return [os.fsdecode(path) for path in several]
-
-
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from typing import Unpack
 
 from perfetto_rocm import values
-from perfetto_rocm.api.tracing import Converted, Inputs, as_paths, probe_job, write_trace
+from perfetto_rocm.api.jobs import Inputs, as_paths, narrow_job, open_workers, probe_job
+from perfetto_rocm.api.tracing import Converted, write_trace
 from perfetto_rocm.config import Scope, SharedOptions, StrPath, resolve_config
 from perfetto_rocm.errors import InputError, UsageError, printable
 from perfetto_rocm.output import check_output
@@ -58,11 +59,13 @@ def control(
     if output is not None:
         if not outcome.journals:
             raise InputError(f"{places[0]} has no journal yet, so there is no trace to write.")
-        from perfetto_rocm.scope.job import apply_scope, last_window
+        from perfetto_rocm.scope.job import keep_last_window
 
-        whole = probe_job(outcome.journals, settings._replace(scope=Scope()))
-        probes = apply_scope(last_window(whole), settings.scope)
-        written = write_trace(probes, os.fspath(output), settings, progress)
+        with open_workers(settings) as workers:
+            job = probe_job(outcome.journals, settings._replace(scope=Scope()), workers)
+            keep_last_window(job)
+            narrow_job(job, settings, aligns=True)
+            written = write_trace(job, os.fspath(output), settings, progress)
         notices += written.notices
         if not written.kernels + written.copies:
             notices.append("the window holds no GPU work. Was the recording started before it?")

@@ -8,7 +8,13 @@ import time
 from contextlib import nullcontext
 
 from perfetto_rocm.api import tracing
-from perfetto_rocm.cli.shared import add_trace_options, closing_line, print_notices, trace_options
+from perfetto_rocm.cli.shared import (
+    add_scheduler_option,
+    add_trace_options,
+    closing_line,
+    print_notices,
+    trace_options,
+)
 from perfetto_rocm.errors import UsageError
 from perfetto_rocm.output import folder_for_output
 
@@ -16,8 +22,11 @@ SUMMARY = "write captures of any format as one Perfetto trace"
 EXAMPLES = """examples:
   perfetto-rocm convert results.db -o trace.pftrace
   perfetto-rocm convert run/ -o job.pftrace.gz --group-by queue
-  perfetto-rocm convert results.db --config gpu_only"""
+  perfetto-rocm convert results.db --config gpu_only
+  perfetto-rocm convert job/ -o overview.pftrace --overview
+  perfetto-rocm convert job/ -o part.pftrace --ranks 0-7 --start 12s --end 13s"""
 
+PASSED_ON = ("scheduler", "split_by", "max_size", "overview", "config")
 TRACE_EXTENSIONS = (".pftrace", ".gz", ".perfetto-trace", ".perfetto", ".proto", ".pb", ".trace")
 DEVICES = ("/dev/null", "/dev/full", "/dev/stdout", "/dev/fd/")
 
@@ -33,6 +42,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="the trace, compressed if it ends in .gz (default: the input's name with .pftrace)",
     )
     add_trace_options(parser)
+    add_scheduler_option(parser)
+    add = parser.add_argument_group("traces that open").add_argument
+    add("--split-by", metavar="rank|host|time[:2s]", help="write several, and OUT.index.json")
+    add("--max-size", metavar="SIZE", help="split as needed to keep each below this, such as 200MB")
+    add("--overview", action="store_true", default=None, help="a small one of the whole job")
 
     rocpd = parser.add_argument_group(
         "as in `rocpd convert`", "An OUT with no extension is a base name: OUT_results.pftrace."
@@ -55,7 +69,7 @@ def execute(arguments: argparse.Namespace) -> None:
         result = tracing.convert(
             inputs,
             _output_path(inputs, arguments),
-            config=arguments.config,
+            **{name: getattr(arguments, name) for name in PASSED_ON},
             progress=not arguments.quiet,
             **trace_options(arguments),
         )

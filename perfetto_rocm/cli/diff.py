@@ -29,6 +29,7 @@ exit codes: 0 pass, 1 regression, 2 invalid or bad usage,
 PASSED_ON = (
     *("base_cmd", "new_cmd", "runs", "threshold", "per_launch", "warmup", "by_shape", "ignore"),
     *("by", "allow_other_gpu", "strict", "trace", "sdk", "journal_dir", "config"),
+    *("jobs", "scheduler"),
 )
 
 

@@ -7,7 +7,12 @@ from collections.abc import Sequence
 
 from perfetto_rocm import values
 from perfetto_rocm.api.results import TOP_ROWS, Result
-from perfetto_rocm.cli.shared import add_config_option, print_notices
+from perfetto_rocm.cli.shared import (
+    add_config_option,
+    add_jobs_option,
+    add_scheduler_option,
+    print_notices,
+)
 from perfetto_rocm.cli.shared_options import add_shared_options
 from perfetto_rocm.config import BREAKDOWNS
 from perfetto_rocm.errors import UsageError
@@ -19,9 +24,15 @@ FORMAT_OF_EXTENSION = {".md": "markdown", ".xml": "junit", ".txt": "text"}
 def add_measuring_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--warmup", type=int, metavar="N", help="leave out each kernel's first N launches")
-    add("--by", metavar="|".join(BREAKDOWNS), help="range: GPU time for each path of ROCTx ranges")
+    add(
+        "--by",
+        metavar="|".join(BREAKDOWNS),
+        help="range: time for each path of ROCTx ranges; rank: who waits for whom",
+    )
     add("--by-shape", action="store_true", default=None, help="tell launch shapes apart")
     add_config_option(parser)
+    add_jobs_option(parser)
+    add_scheduler_option(parser)
     add("-q", "--quiet", action="store_true", help="no progress; the report and notices stay")
     add_shared_options(parser)
 

@@ -34,7 +34,7 @@ def add_trace_options(parser: argparse.ArgumentParser, records: bool = False) ->
         help=f"keep only these of: {', '.join(EVENT_KINDS)}",
     )
     add_config_option(parser)
-    add("-j", "--jobs", type=int, metavar="N", help="threads that encode (default: all cores)")
+    add_jobs_option(parser)
     add("-q", "--quiet", action="store_true", help="no progress bar or closing line; notices stay")
     add_shared_options(parser, records)
 
@@ -47,6 +47,15 @@ def trace_options(arguments: argparse.Namespace) -> dict[str, Any]:
         "jobs": arguments.jobs,
         **shared_options(arguments),
     }
+
+
+def add_jobs_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("-j", "--jobs", type=int, metavar="N", help="cores to use (default: all)")
+
+
+def add_scheduler_option(parser: argparse.ArgumentParser) -> None:
+    about = "work on this Dask cluster: tcp://HOST:PORT, or its scheduler file"
+    parser.add_argument("--scheduler", metavar="ADDRESS", help=about)
 
 
 def add_config_option(parser: argparse.ArgumentParser) -> None:
@@ -85,7 +94,8 @@ def closing_line(result: tracing.Converted, seconds: float) -> str:
     events = ", ".join(filter(None, counts)) or "no events"
     processes = f", from {result.processes:,} processes" if result.processes > 1 else ""
     size = f"{result.size / 1e6:,.1f} MB" if result.size >= 1e6 else f"{result.size / 1e3:.1f} kB"
-    written = f"{printable(result.path)} ({size}, by {result.group_by})"
+    parts = f"{_count(len(result.parts), 'trace', 'traces')}, " * (result.parts != (result.path,))
+    written = f"{printable(result.path)} ({parts}{size}, by {result.group_by})"
     return f"wrote {written} in {seconds:.1f} s: {events}{processes}"
 
 

@@ -8,6 +8,13 @@ from perfetto_rocm.config import RANGE_THREADS, SharedOptions
 
 def add_shared_options(parser: argparse.ArgumentParser, records: bool = False) -> None:
     _add_scope_options(parser)
+    add = parser.add_argument_group("many inputs").add_argument
+    add(
+        "--align",
+        metavar="HOW",
+        help="hosts' clocks: auto, wall, collectives, marker:NAME, HOST=1.5ms or none",
+    )
+    add("--keep-going", action="store_true", default=None, help="skip and list unreadable ones")
     add_counter_options(parser, selects=True, plans=records, samples=records)
 
 
@@ -70,6 +77,7 @@ def _add_scope_options(parser: argparse.ArgumentParser) -> None:
     add("--end", metavar="WHEN", help="likewise")
     add("--gpu", action="append", metavar="0,2-3", help="only the work of these GPUs")
     add("--stream", action="append", metavar="0,2-3", help="only the work of these streams")
+    add("--ranks", action="append", metavar="0,8-15", help="only these ranks of the job")
 
 
 def shared_options(arguments: argparse.Namespace) -> dict[str, Any]:

@@ -16,6 +16,7 @@ SUMMARY = "show where the time went, or save it as a baseline"
 EXAMPLES = """examples:
   perfetto-rocm summary trace.pftrace
   perfetto-rocm summary run/ --format json
+  perfetto-rocm summary job/ --by rank
   perfetto-rocm summary main.run*.pftrace --save-baseline baseline.json"""
 
 
@@ -44,6 +45,8 @@ def execute(arguments: argparse.Namespace) -> None:
         warmup=arguments.warmup,
         by_shape=arguments.by_shape,
         collectives=arguments.collectives,
+        jobs=arguments.jobs,
+        scheduler=arguments.scheduler,
         config=arguments.config,
         progress=not arguments.quiet,
         **shared_options(arguments),

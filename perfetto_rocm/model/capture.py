@@ -1,11 +1,14 @@
 """One process's events, and the contract by which a source delivers them."""
 
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Mapping
+from contextlib import closing
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 from perfetto_rocm._native.strings import StringPool
-from perfetto_rocm.model.catalogue import Catalogue, Process
+from perfetto_rocm.model.catalogue import Catalogue, HostId, Process
+from perfetto_rocm.model.columns import ABSENT
 from perfetto_rocm.model.events import (
     Allocations,
     Arguments,
@@ -43,6 +46,15 @@ class Capture:
         tables = (self.calls, self.kernels, self.copies, self.allocations, self.samples)
         return sum(map(len, tables))
 
+    @property
+    def bounds(self) -> tuple[int, int]:
+        """Its first and last time, or ABSENT."""
+        tables = [getattr(self, name) for name in TIMED_TABLES]
+        starts = [it for it in (*(table.start for table in tables), self.samples.time) if len(it)]
+        ends = [*starts, *(table.end for table in tables if len(table))]
+        first = min((int(it[0]) for it in starts), default=ABSENT)
+        return first, max((int(it.max()) for it in ends), default=ABSENT)
+
 
 class Probe(NamedTuple):
     """What is known of an input before the long work."""
@@ -56,7 +68,8 @@ class Probe(NamedTuple):
     read: Callable[[Advance], Generator[Capture, None, None]]
     run: str = ""  # Inputs that have one rank and differ in this are of different runs.
     label: str = ""  # To show before its processes' names.
-    finish: Callable[[Notes], None] | None = None  # To call when the whole job has been read.
+    wall_offsets: Mapping[HostId, int] = {}  # Nanoseconds since 1970, less the host's own.
+    is_aligned: bool = False  # Its hosts' times are of one clock.
     format: str = ""
     schemas: frozenset[int] = frozenset()  # Of a rocpd database's runs: 3, or 4 for that and later.
     more_paths: tuple[str, ...] = ()  # Other files that it reads.
@@ -65,4 +78,24 @@ class Probe(NamedTuple):
     made_from: frozenset[str] = frozenset()  # The guids of rocpd runs that it was exported from.
     skipped: frozenset[int] = frozenset()  # Its file's processes that an earlier input has too.
     repeats: tuple[str, ...] = ()  # Files that hold the same run, and are not read.
-    passed_over: int = 0  # Traces in the same folder.
+
+    @property
+    def files(self) -> tuple[str, ...]:
+        return self.path, *self.more_paths, *self.repeats
+
+
+def with_processes(probe: Probe, is_wanted: Callable[[int], bool]) -> Probe:
+    """Only those whose number, from 0, is wanted."""
+    processes = [it for number, it in enumerate(probe.processes) if is_wanted(number)]
+    read = partial(_read_some, probe.read if processes else None, is_wanted)
+    return probe._replace(processes=processes, read=read)
+
+
+def _read_some(
+    read: Callable[[Advance], Generator[Capture, None, None]] | None,
+    is_wanted: Callable[[int], bool],
+    advance: Advance,
+) -> Generator[Capture, None, None]:
+    if read:
+        with closing(read(advance)) as captures:
+            yield from (it for number, it in enumerate(captures) if is_wanted(number))

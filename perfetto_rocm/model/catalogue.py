@@ -1,9 +1,12 @@
 """The things that events refer to. Numbers that were not recorded are ABSENT, texts empty."""
 
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from perfetto_rocm.model.columns import ABSENT
+
+HostId: TypeAlias = tuple[str, str]  # Its name and machine id.
+NO_HOST: HostId = ("", "")
 
 
 class Process(NamedTuple):
@@ -12,6 +15,10 @@ class Process(NamedTuple):
     host: str = ""
     machine_id: str = ""
     rank: int = ABSENT
+
+    @property
+    def host_id(self) -> HostId:
+        return self.host, self.machine_id
 
 
 class Thread(NamedTuple):

@@ -55,7 +55,14 @@ class Note(Enum):
     NEWER_SCHEMA = "runs of a rocpd schema newer than this version knows, read by their columns"
     UNREAD_COLUMNS = "columns that this version does not know, not read"
     PASSED_OVER = "Perfetto traces passed over, as their folder also holds captures"
-    HOSTS = "hosts whose clocks are shown as recorded, not aligned"
+    SKIPPED = "inputs that cannot be read, skipped"
+    HOSTS = "hosts whose clocks are shown as recorded, not aligned; see --align"
+    ALIGNED = "hosts whose times were put on one clock"
+    OTHER_RANKS = "processes of other ranks, left out"
+    NUMBERED = "processes chosen by their order from 0, as no rank is recorded"
+    OVERVIEW = "processes shown in overview: busy share, top-level ranges and collectives"
+    THINNED = "shorter events left out of the overview, to keep it small"
+    CUT = "processes whose events are spread over several traces, by their start"
     SERIALISED = (
         "kernels with counters, which ran one at a time for that: their timings are serialised"
     )
@@ -84,6 +91,9 @@ class Note(Enum):
 class Notes:
     def __init__(self) -> None:
         self._counts: dict[Note, Counter[str]] = {}
+        # Never shown: what a step counts in each capture, to judge the whole job by.
+        self.sums: Counter[str] = Counter()
+        self.peaks: Counter[str] = Counter()
 
     def add(self, note: Note, count: int | Mask, detail: str = "") -> None:
         if number := int(count) if isinstance(count, int) else int(np.count_nonzero(count)):
@@ -92,6 +102,9 @@ class Notes:
     def update(self, other: "Notes") -> None:
         for note, details in other._counts.items():
             self._counts.setdefault(note, Counter()).update(details)
+        self.sums.update(other.sums)
+        for key, value in other.peaks.items():
+            self.peaks[key] = max(self.peaks[key], value)
 
     def totals(self) -> dict[Note, int]:
         return {note: self._counts[note].total() for note in Note if note in self._counts}
@@ -100,7 +113,7 @@ class Notes:
     def is_partial(self) -> bool:
         """Whether some events were left out on purpose."""
         return not self._counts.keys().isdisjoint(
-            [Note.OUT_OF_SCOPE, Note.PREFILTERED, Note.PAUSED]
+            [Note.OUT_OF_SCOPE, Note.PREFILTERED, Note.PAUSED, Note.OVERVIEW, Note.CUT]
         )
 
     def to_record(self) -> dict[str, dict[str, int]]:
@@ -125,6 +138,7 @@ class JobNotes(Notes):
     def __init__(self) -> None:
         super().__init__()
         self._paths: dict[Note, dict[str, None]] = {}
+        self.remarks: list[str] = []  # Of this run of ours, and so not for its output.
 
     def add_input(self, path: str, notes: Notes) -> None:
         self.update(notes)
@@ -132,7 +146,8 @@ class JobNotes(Notes):
             self._paths.setdefault(note, {})[path] = None
 
     def lines(self) -> list[str]:
-        return [printable(self._where(note) + self.describe(note)) for note in self.totals()]
+        lines = (self._where(note) + self.describe(note) for note in self.totals())
+        return list(map(printable, [*lines, *self.remarks]))
 
     def _where(self, note: Note) -> str:
         paths = list(self._paths.get(note, ()))

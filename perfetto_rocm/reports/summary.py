@@ -10,6 +10,7 @@ from perfetto_rocm.config import as_flags
 from perfetto_rocm.errors import printable
 from perfetto_rocm.reports.document import Block, Bullets, Name, Paragraph, Table, Title, table
 from perfetto_rocm.reports.numbers import amount, counted, percent, share
+from perfetto_rocm.reports.ranks import rank_blocks
 
 Json = dict[str, Any]
 
@@ -24,6 +25,7 @@ CAUSES = {
 }
 KINDS = {"push": "push/pop", "start": "start/stop"}
 CSV_SECTIONS = {
+    "ranks": "rank",
     "ranges": "range",
     "kernels": "kernel",
     "counters": "counter",
@@ -59,6 +61,7 @@ CSV_COLUMNS = [
     "path",
     "self_ns",
     *("kernel", "unit", "mean", "min", "max"),
+    *("busy_ns", "compute_ns", "collective_ns", "wait_ns", "came_last"),
 ]
 
 
@@ -100,6 +103,8 @@ def summary_blocks(data: Json, top: int) -> list[Block]:
         blocks.append(Paragraph([f"Warm-up launches left out: {left_out:,}"]))
     if data["warnings"]:
         blocks.append(Bullets([[f"Warning: {each}"] for each in data["warnings"]]))
+    if "ranks" in data:
+        return [*blocks, *rank_blocks(data, top)]
     tables: list[tuple[str, str, list[list[str]]]] = [
         (
             "GPUs",

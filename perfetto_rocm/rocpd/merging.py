@@ -8,13 +8,14 @@ from itertools import islice
 from perfetto_rocm.config import Scope
 from perfetto_rocm.errors import InputError, OutputError, UsageError
 from perfetto_rocm.model.capture import Probe
-from perfetto_rocm.model.notes import JobNotes, Note
+from perfetto_rocm.model.notes import Note
 from perfetto_rocm.output import folder_for_output, refuse_to_replace_a_capture, replace_atomically
 from perfetto_rocm.progress import Progress
 from perfetto_rocm.rocpd.copying import Copier
 from perfetto_rocm.rocpd.merged import APPLICATION_ID, MOST_FINDINGS, MergedDatabase
 from perfetto_rocm.rocpd.writer import CaptureWriter
-from perfetto_rocm.sources import note_job, package, read_input
+from perfetto_rocm.sources import package
+from perfetto_rocm.sources.job import Job, read_here
 from perfetto_rocm.sources.sqlite.opening import uri_of
 
 
@@ -37,28 +38,28 @@ def refuse_to_replace_a_recording(path: str) -> None:
 
 
 def write_database(
-    probes: list[Probe], path: str, schema: int, scope: Scope, check: bool, bar: Progress
+    job: Job, path: str, schema: int, scope: Scope, check: bool, bar: Progress
 ) -> tuple[int, list[str]]:
     """Return the number of runs, and notices."""
-    notes = JobNotes()
-    with replace_atomically(path) as file:
+    notes = job.notes
+    with replace_atomically(path, needs_name=True) as file:
         try:
             with closing(
                 sqlite3.connect(uri_of(file.name), isolation_level=None, uri=True)
             ) as connection:
                 merged = MergedDatabase(connection, schema)
                 copier = Copier(merged, notes)
-                for probe in probes:
+                for probe in job.probes:
                     bar.begin_input(probe.size)
                     if probe.schemas == {schema} and not scope.selects:
                         copier.copy(probe)
                         continue
                     notes.add(Note.REWRITTEN, bool(probe.schemas))
                     connection.execute("BEGIN")
-                    for capture in read_input(probe, bar.read, notes):
+                    for capture in read_here(job, probe, bar.read):
                         CaptureWriter(merged, capture).write(scope)
                     connection.execute("COMMIT")
-                note_job(probes, notes)
+                job.finish()
                 merged.finish()
                 findings = list(islice(merged.findings(), MOST_FINDINGS)) if check else []
         except sqlite3.Error as error:

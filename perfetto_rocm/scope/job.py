@@ -1,30 +1,25 @@
-"""Apply a scope to all captures of a job, and refuse one that leaves nothing."""
+"""Apply a scope to all captures of a job."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Generator, Iterable
 from contextlib import closing
 from functools import partial
 
 from perfetto_rocm._native.journal import WINDOW_OPENED
 from perfetto_rocm.config import Scope
-from perfetto_rocm.errors import NothingInScope
 from perfetto_rocm.model.capture import Advance, Capture, Probe
-from perfetto_rocm.model.columns import distinct
+from perfetto_rocm.model.catalogue import NO_HOST, HostId
 from perfetto_rocm.model.events import CallKind
-from perfetto_rocm.model.kernel_names import short_name
-from perfetto_rocm.model.notes import Note, Notes
+from perfetto_rocm.model.notes import Notes
 from perfetto_rocm.model.ranges import NEVER
-from perfetto_rocm.scope.expressions import Expression, parse
+from perfetto_rocm.progress import Progress
+from perfetto_rocm.scope.expressions import parse
+from perfetto_rocm.scope.outcome import check_outcome, tally_after, tally_before
 from perfetto_rocm.scope.patterns import Pattern
+from perfetto_rocm.scope.ranks import keep_ranks
 from perfetto_rocm.scope.selection import Rules, Selection
-from perfetto_rocm.scope.window import MOST_NAMES, Survey, Window, marker_names
-from perfetto_rocm.values import nearest
-
-NO_LAUNCHES = (
-    "the capture has no launch records, so it is not known in which range its GPU work was "
-    "launched, only when it ran. Choose by that with --start and --end, which take a range's name, "
-    "or record again with `perfetto-rocm record` or `rocprofv3 --runtime-trace`."
-)
+from perfetto_rocm.scope.window import Survey, Window
+from perfetto_rocm.sources.job import Job
 
 
 def rules_of(scope: Scope) -> Rules:
@@ -42,145 +37,92 @@ def rules_of(scope: Scope) -> Rules:
     )
 
 
-def apply_scope(probes: list[Probe], scope: Scope) -> list[Probe]:
-    if not scope.selects:
-        return probes
-    job = JobScope(probes, scope)
-    first, *others = (probe._replace(read=partial(job.read, probe)) for probe in probes)
-    return [first._replace(finish=job.finish), *others]
+def apply_scope(job: Job, scope: Scope) -> None:
+    """Times are those of the whole job, whichever ranks are kept."""
+    rest = scope._replace(ranks=None)
+    windows = None
+    if scope.is_timed and (len(job.probes) > 1 or scope.ranks):  # Else it is read just once.
+        found = (each for _, each in job.each(partial(_survey_input, scope)))
+        windows = _windows(found, scope, job.shifts, job.notes)
+    if scope.ranks:
+        keep_ranks(job, scope.ranks)
+    if rest.selects:
+        rules = rules_of(scope)
+        for row, probe in enumerate(job.probes):
+            hosts = {NO_HOST, *(process.host_id for process in probe.processes)}
+            own = None if windows is None else {it: windows.get(it, (0, 0)) for it in hosts}
+            shifts = job.shifts if own is None else {}
+            job.probes[row] = probe._replace(read=partial(_read, probe, scope, rules, own, shifts))
+        where = job.probes[0].path + " and the other inputs" * (len(job.probes) > 1)
+        job.check = partial(check_outcome, rules, where)
 
 
-def last_window(probes: list[Probe]) -> list[Probe]:
+def keep_last_window(job: Job) -> None:
     """Of journals: what each process did since its recording was last started."""
+    job.probes = [probe._replace(read=partial(_read_last_window, probe)) for probe in job.probes]
 
-    def read(probe: Probe, advance: Advance) -> Generator[Capture, None, None]:
-        for capture in probe.read(advance):
-            calls, name = capture.calls, capture.strings.intern(WINDOW_OPENED)
-            if len(starts := calls.start[(calls.name == name) & (calls.kind == CallKind.MARK)]):
-                Selection(capture, rules_of(Scope()), (int(starts[-1]), NEVER))
+
+def _read_last_window(probe: Probe, advance: Advance) -> Generator[Capture, None, None]:
+    for capture in probe.read(advance):
+        calls, name = capture.calls, capture.strings.intern(WINDOW_OPENED)
+        if len(starts := calls.start[(calls.name == name) & (calls.kind == CallKind.MARK)]):
+            Selection(capture, rules_of(Scope()), (int(starts[-1]), NEVER))
+        yield capture
+
+
+def _read(
+    probe: Probe,
+    scope: Scope,
+    rules: Rules,
+    windows: dict[HostId, Window] | None,
+    shifts: dict[HostId, int],
+    advance: Advance,
+) -> Generator[Capture, None, None]:
+    with closing(probe.read(advance)) as reading:
+        captures: Iterable[Capture] = reading
+        if scope.is_timed and windows is None:
+            captures = list(reading)
+            windows = _windows([_survey(captures, scope)], scope, shifts, captures[0].notes)
+        for capture in captures:
+            tally_before(capture, rules)
+            selection = Selection(
+                capture, rules, (windows and windows[capture.process.host_id]) or None
+            )
+            tally_after(capture, selection)
+            del selection
             yield capture
+            del capture  # Before the next is read.
 
-    return [probe._replace(read=partial(read, probe)) for probe in probes]
+
+def _survey_input(scope: Scope, probe: Probe, progress: Progress) -> dict[HostId, Survey]:
+    return _survey(probe.read(progress.advance), scope)
 
 
-class JobScope:
-    def __init__(self, probes: list[Probe], scope: Scope) -> None:
-        self._probes, self._scope, self._rules = probes, scope, rules_of(scope)
-        self._windows: dict[tuple[str, str], Window] | None = None
-        self._tally: Counter[str] = Counter()
-        self._matches: Counter[str] = Counter()  # The most in one process.
-        self._matched_kernels: set[str] = set()
-        self._most: Counter[str] = Counter()
-        self._gpus: set[str] = set()
-        self._range_names: dict[str, None] = {}
-        self._kernel_names: dict[str, None] = {}
+def _survey(captures: Iterable[Capture], scope: Scope) -> dict[HostId, Survey]:
+    markers = list({it.marker for it in (scope.start, scope.end) if it and it.marker})
+    surveys: defaultdict[HostId, Survey] = defaultdict(Survey)
+    for capture in captures:
+        surveys[capture.process.host_id].add(capture, markers)
+    return surveys
 
-    def read(self, probe: Probe, advance: Advance) -> Generator[Capture, None, None]:
-        is_timed = self._scope.start is not None or self._scope.end is not None
-        with closing(probe.read(advance)) as reading:
-            captures: Iterable[Capture] = reading
-            if is_timed and self._windows is None:
-                captures = list(reading)  # So that this input, often the only one, is read once.
-                self._windows = self._survey(probe, captures)
-            for capture in captures:
-                self._select(capture)
-                yield capture
-                del capture  # Before the next is read.
 
-    def finish(self, notes: Notes) -> None:
-        rules, tally = self._rules, self._tally
-        for expression in (*rules.range_include, *rules.range_exclude):
-            if not self._matches[expression.text]:
-                if expression.fault:
-                    raise expression.fault
-                guess = nearest(expression.text, self._range_names)
-                notes.add(Note.UNMATCHED, 1, f"{expression.text!r}{guess}:")
-        for pattern in (*rules.kernel_include, *rules.kernel_exclude):
-            notes.add(
-                Note.UNMATCHED, pattern.text not in self._matched_kernels, f"{pattern.text!r}:"
-            )
-        if tally["unplaced"] == tally["work"] > 0 and any(self._matches.values()):
-            raise NothingInScope(NO_LAUNCHES)
-        by_name = rules.kernel_include or rules.kernel_exclude
-        wants_kernels = by_name or rules.dispatch_range or rules.kernel_iteration_range
-        if not tally["kept kernels" if wants_kernels else "kept work" if tally["work"] else "kept"]:
-            where = self._probes[0].path + " and the other inputs" * (len(self._probes) > 1)
-            raise NothingInScope(f"the scope matches nothing in {where}: {self._why()}")
-
-    def _survey(self, first: Probe, read: list[Capture]) -> dict[tuple[str, str], Window]:
-        start, end = self._scope.start, self._scope.end
-        markers = list({moment.marker for moment in (start, end) if moment and moment.marker})
-        surveys: defaultdict[tuple[str, str], Survey] = defaultdict(Survey)
-        for probe in self._probes:
-            for capture in read if probe is first else probe.read(lambda _: None):
-                surveys[capture.process.host, capture.process.machine_id].add(capture, markers)
-        self._most["ns"] = max(survey.last - survey.first for survey in surveys.values())
-        return {
-            host: survey.window(start, end, host[0] * (len(surveys) > 1))
-            for host, survey in surveys.items()
-        }
-
-    def _select(self, capture: Capture) -> None:
-        if len(self._range_names) < MOST_NAMES and (
-            self._rules.range_include or self._rules.range_exclude
-        ):
-            kinds = (CallKind.THREAD_RANGE, CallKind.PROCESS_RANGE)
-            self._range_names |= dict.fromkeys(marker_names(capture, kinds))
-        if len(self._kernel_names) < MOST_NAMES and self._rules.kernel_include:
-            symbols = capture.catalogue.symbols[:MOST_NAMES]
-            self._kernel_names |= dict.fromkeys(short_name(each.full_name) for each in symbols)
-        self._tally["work"] += len(capture.kernels) + len(capture.copies)
-        process, kernels = capture.process, capture.kernels
-        self._most |= Counter(launches=len(kernels), stream=int(kernels.stream_id.max(initial=0)))
-        self._gpus |= {
-            capture.catalogue.agents[row].label for (row,) in distinct(kernels.agent)[1] if row >= 0
-        }
-        window = self._windows and self._windows[process.host, process.machine_id]
-        selection = Selection(capture, self._rules, window or None)
-        self._matches |= Counter(selection.matches)
-        self._matched_kernels |= selection.matched_kernels
-        self._tally.update(
-            {
-                "unplaced": selection.unplaced,
-                "other threads": selection.of_other_threads,
-                "kept kernels": len(capture.kernels),
-                "kept work": len(capture.kernels) + len(capture.copies),
-                "kept": len(capture.calls),
-            }
-        )
-
-    def _why(self) -> str:
-        rules, listing = self._rules, "`perfetto-rocm summary --list-ranges` shows the names."
-        most = max((self._matches[it.text] for it in rules.range_include), default=None)
-        if most == 0 and not self._range_names:
-            return "it has no ROCTx ranges. Record with `roctx` in --trace, or --marker-trace."
-        if most == 0:
-            return f"{self._no_range(rules.range_include[0])} {listing}"
-        patterns = [pattern.text for pattern in rules.kernel_include]
-        if patterns and self._matched_kernels.isdisjoint(patterns):
-            word = patterns[0]
-            part_of = any(word in name for name in self._kernel_names)
-            hint = f" A pattern matches a whole name: try '*{word}*'." * part_of
-            guess = nearest(word, self._kernel_names, 3)
-            return f"no kernel is named {word!r}.{guess}{hint} `perfetto-rocm summary` lists them."
-        if most and rules.range_occurrence and min(rules.range_occurrence)[0] > most:
-            return f"the range occurs at most {most:,} times in a process. Choose an earlier one."
-        if others := self._tally["other threads"]:
-            return f"its {others:,} launches are of other threads. Try --range-threads process."
-        return (
-            f"none of its {self._tally['work']:,} kernels and copies meets all the options. "
-            f"It has {', '.join(sorted(self._gpus)) or 'no kernels'}, streams up to "
-            f"{self._most['stream']} and up to {self._most['launches']:,} launches in a process"
-            + (
-                f", and lasts {self._most['ns'] / 1e6:,g}ms from its first event"
-                * ("ns" in self._most)
-            )
-            + ". Widen the scope."
-        )
-
-    def _no_range(self, expression: Expression) -> str:
-        missing = [name for name in expression.names if name not in self._range_names]
-        if missing or not expression.names:
-            word = (*missing, expression.text)[0]
-            return f"no range is named {word!r}.{nearest(word, self._range_names, 3)}"
-        return f"no ranges are nested as {expression.text!r} asks; A/*/B allows some between."
+def _windows(
+    found: Iterable[dict[HostId, Survey]], scope: Scope, shifts: dict[HostId, int], notes: Notes
+) -> dict[HostId, Window]:
+    """In each host's own times."""
+    clocks: defaultdict[HostId | None, Survey] = defaultdict(Survey)
+    clock_of: dict[HostId, HostId | None] = {}
+    for surveys in found:
+        for host, survey in surveys.items():
+            clock_of[host] = None if host in shifts else host
+            clocks[clock_of[host]].absorb(survey, shifts.get(host, 0))
+    notes.peaks["ns"] = max([0, *(survey.last - survey.first for survey in clocks.values())])
+    windows = {
+        clock: survey.window(scope.start, scope.end, clock[0] if clock and len(clocks) > 1 else "")
+        for clock, survey in clocks.items()
+    }
+    return {
+        host: (max(first - shift, 0), max(last - shift, 0) if last < NEVER else last)
+        for host, clock in clock_of.items()
+        for (first, last), shift in [(windows[clock], shifts.get(host, 0))]
+    }

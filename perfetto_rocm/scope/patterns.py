@@ -3,8 +3,10 @@
 import fnmatch
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 
 from perfetto_rocm.errors import UsageError
+from perfetto_rocm.model.kernel_names import spellings
 
 REGEX, SEARCH = "regex:", "search:"
 
@@ -30,3 +32,11 @@ class Pattern:
 
     def matches_one(self, name: str) -> bool:
         return name == self.text or self._match(name) is not None
+
+
+@lru_cache(1 << 14)
+def is_collective(mangled: str, full: str, patterns: tuple[str, ...]) -> bool:
+    """Not by its parameters' types, which may be a collective library's."""
+    scoped = full.partition("<")[0].replace("(anonymous namespace)", "").partition("(")[0]
+    known = spellings(mangled, full)
+    return any(Pattern(text).matches((known[1], scoped)) or text in known for text in patterns)

@@ -1,4 +1,4 @@
-"""Turn `--start` and `--end` into times. Hosts' clocks differ, so each host has its own."""
+"""Turn `--start` and `--end` into times. Hosts that are not aligned each have their own."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -25,7 +25,7 @@ def marker_names(capture: Capture, kinds: Iterable[CallKind]) -> list[str]:
 
 
 class Survey:
-    """What one host's captures say of the two moments."""
+    """What the captures of one clock say of the two moments."""
 
     def __init__(self) -> None:
         self.first, self.last = NEVER, 0
@@ -50,6 +50,14 @@ class Survey:
             self.markers[text].append(np.stack([starts, np.where(ends < starts, NEVER - 1, ends)]))
         if markers and len(self.names) < MOST_NAMES:
             self.names |= dict.fromkeys(marker_names(capture, list(CallKind)[1:]))
+
+    def absorb(self, other: "Survey", shift: int) -> None:
+        if other.first != NEVER:
+            self.first = min(self.first, other.first + shift)
+            self.last = max(self.last, other.last + shift)
+        for text, parts in other.markers.items():
+            self.markers[text] += [np.where(it == NEVER - 1, it, it + shift) for it in parts]
+        self.names |= other.names if len(self.names) < MOST_NAMES else {}
 
     def window(self, start: Moment | None, end: Moment | None, host: str) -> Window:
         if self.first == NEVER:  # It has no events.

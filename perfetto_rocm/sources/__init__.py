@@ -1,18 +1,25 @@
 """Find the inputs, and know each one's format by its content."""
 
+import math
 import os
+import re
 import stat
-from collections import Counter
-from collections.abc import Callable, Generator, Iterable, Iterator
-from contextlib import closing
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from functools import partial
 from importlib import import_module
 from typing import NamedTuple
 
 from perfetto_rocm.errors import InputError, OtherFormat, UsageError
-from perfetto_rocm.model.capture import Advance, Capture, Probe
-from perfetto_rocm.model.notes import JobNotes, Note, Notes
+from perfetto_rocm.model.capture import Probe
+from perfetto_rocm.model.columns import ABSENT
+from perfetto_rocm.model.notes import Note
+from perfetto_rocm.progress import Progress
 from perfetto_rocm.signatures import GZIP_MAGIC, HEAD_BYTES, JOURNAL_SUFFIX, is_baseline
-from perfetto_rocm.sources import journal, package, pftrace, rocpd
+from perfetto_rocm.sources import journal, pftrace, rocpd
+from perfetto_rocm.sources.job import Job
+from perfetto_rocm.sources.listing import File, Listing, list_files
+from perfetto_rocm.workers import Workers
 
 
 class Format(NamedTuple):
@@ -39,67 +46,94 @@ FORMATS = [
 ]
 
 
-def probe_inputs(paths: Iterable[str]) -> list[Probe]:
+def probe_inputs(paths: Iterable[str], workers: Workers, keeps_going: bool = False) -> Job:
     """Probe every capture in `paths`. A file that is named twice counts once."""
-    probes: dict[tuple[int, int], Probe] = {}
-    for path in paths:
-        try:
-            for probe in _probe_path(path):
-                probes.setdefault(_identity(probe.path), probe)
-        except FileNotFoundError as error:
-            raise InputError(f"{error.filename} does not exist. Check the path.") from None
-        except OSError as error:
-            raise InputError(
-                f"{error.filename or path} cannot be read: {error.strerror}. "
-                "Check the path and its permissions."
-            ) from None
-    if not probes:
+    job, failures = Job([], workers, keeps_going), dict[str, InputError]()
+    listings = [_list(path, failures) for path in paths]
+    if failures and not keeps_going:
+        raise next(iter(failures.values()))
+    if not listings:
         raise UsageError("no input was given. Name a capture, a trace or a folder.")
-    found = list(probes.values())
-    if tables := [probe for probe in found if probe.format == "csv"]:
+    found = _probe_files([it for each in listings for it in each.files], job, failures)
+    for listing in listings:
+        # Traces count only where there is nothing else, as they were likely made from that.
+        if any(it.path in found or it.path in failures for it in listing.files):
+            job.notes.add(Note.PASSED_OVER, len(listing.traces))
+            continue
+        found |= (traces := _probe_files(listing.traces, job, failures))
+        if not traces and not any(it.path in failures for it in listing.traces):
+            cause = f"{listing.path} holds no capture. Name the profiler's output folder."
+            failures.setdefault(listing.path, InputError(cause))
+    probes: dict[object, Probe] = {}
+    for file in (it for each in listings for it in (*each.files, *each.traces)):
+        if file.path in found:
+            probes.setdefault(file.identity, found[file.path])
+    job.probes, job.files = list(probes.values()), [*found, *failures]
+    for path, error in failures.items():
+        job.skip(path, error)
+    if any(probe.format == "csv" for probe in job.probes):
         from perfetto_rocm.sources.rocprof_csv import join
 
-        found = [probe for probe in found if probe.format != "csv"] + join(tables)
-    if len(found) == 1:
-        return found
-    from perfetto_rocm.sources.repeats import drop_copies, drop_other_formats
+        join(job)
+    job.files += [path for probe in job.probes for path in probe.more_paths]
+    if len(job.probes) > 1:
+        from perfetto_rocm.sources.repeats import drop_copies, drop_other_formats
 
-    return drop_copies(drop_other_formats(found))
-
-
-def _probe_path(path: str) -> list[Probe]:
-    if index := package.index_in(path):
-        return [_probe_file(each) for each in package.listed_files(index)]
-    return _probe_folder(path) if os.path.isdir(path) else [_probe_file(path)]
+        job.probes = drop_other_formats(job.probes)
+        drop_copies(job)
+        job.probes.sort(key=_place_in_job)
+    return job
 
 
-def read_input(probe: Probe, advance: Advance, job: JobNotes) -> Generator[Capture, None, None]:
-    """Yield the input's captures. Their notes go to `job`, with any that the caller adds."""
-    notes, is_empty = Notes(), not probe.skipped
-    with closing(probe.read(advance)) as captures:
-        for capture in captures:
-            is_empty &= not capture.event_count and not capture.notes.is_partial
-            yield capture
-            notes.update(capture.notes)
-            del capture  # Before the next is read.
-    notes.add(Note.EMPTY, is_empty)
-    job.add_input(probe.path, notes)
+def _list(path: str, failures: dict[str, InputError]) -> Listing:
+    try:
+        with _worded(path):
+            return list_files(path, tuple(each.suffix for each in FORMATS))
+    except InputError as error:
+        failures[path] = error
+        return Listing(path, [], [])
 
 
-def note_job(probes: list[Probe], notes: Notes) -> None:
-    """Note what shows only when the inputs are seen together."""
-    hosts = {(each.host, each.machine_id) for probe in probes for each in probe.processes}
-    hosts.discard(("", ""))
-    notes.add(Note.HOSTS, len(hosts) if len(hosts) > 1 else 0)
-    ranks = {(each.rank, probe.run) for probe in probes if probe.run for each in probe.processes}
-    runs = max(Counter(rank for rank, _ in ranks).values(), default=0)
-    notes.add(Note.RUNS, runs if runs > 1 else 0)
-    for probe in probes:
-        notes.add(Note.OTHER_FORMATS, len(probe.repeats), f"{probe.path} was used:")
-        notes.add(Note.SAME_RUN, len(probe.skipped), f"in {probe.path}:")
-        notes.add(Note.PASSED_OVER, probe.passed_over)
-        if probe.finish:
-            probe.finish(notes)
+def _probe_files(files: list[File], job: Job, failures: dict[str, InputError]) -> dict[str, Probe]:
+    found = {}
+    for file in files:
+        job.workers.expect(file.path, file.size)
+    tasks = (partial(_probe_task, file.path, job.workers.is_remote) for file in files)
+    for file, result in zip(files, job.workers.map(tasks, [0] * len(files)), strict=True):
+        if isinstance(result, Probe):
+            found[file.path] = result
+        elif file.is_required or not isinstance(result, OtherFormat):
+            failures[file.path] = result
+            if not job.keeps_going:
+                raise result
+    return found
+
+
+def _probe_task(path: str, is_remote: bool, _: Progress) -> Probe:
+    if is_remote and not os.path.exists(path):
+        raise UsageError(f"{path} is not there for a worker. Use storage that all hosts share.")
+    with _worded(path):
+        return _probe_file(path)
+
+
+@contextmanager
+def _worded(path: str) -> Iterator[None]:
+    try:
+        yield
+    except FileNotFoundError as error:
+        raise InputError(f"{error.filename or path} does not exist. Check the path.") from None
+    except OSError as error:
+        raise InputError(
+            f"{error.filename or path} cannot be read: {error.strerror}. "
+            "Check the path and its permissions."
+        ) from None
+
+
+def _place_in_job(probe: Probe) -> tuple[float, list[str]]:
+    """By rank, or else by host, with node2 before node10."""
+    ranks = [process.rank for process in probe.processes if process.rank != ABSENT]
+    host = probe.processes[0].host if probe.processes else "\uffff"
+    return min(ranks, default=math.inf), [it.zfill(20) for it in re.split(r"(\d+)", host)]
 
 
 def _probe_file(path: str) -> Probe:
@@ -129,41 +163,3 @@ def _probe_file(path: str) -> Probe:
         except OtherFormat as closer_look:
             refusal = closer_look if str(closer_look) else refusal
     raise refusal
-
-
-def _probe_folder(folder: str) -> list[Probe]:
-    """Traces count only where there is nothing else, as they were likely made from that."""
-    paths = list(_files_under(folder, set()))
-    traces = {path for path in paths if path.endswith(".pftrace") or pftrace.is_trace(path)}
-    if probes := list(_probe_each(path for path in paths if path not in traces)):
-        return [probes[0]._replace(passed_over=len(traces)), *probes[1:]]
-    if probes := list(_probe_each(path for path in paths if path in traces)):
-        return probes
-    raise InputError(f"{folder} holds no capture. Name the profiler's output folder.")
-
-
-def _probe_each(paths: Iterable[str]) -> Iterator[Probe]:
-    for path in paths:
-        try:
-            yield _probe_file(path)
-        except (OtherFormat, FileNotFoundError):
-            if path.removesuffix(".gz").endswith(tuple(each.suffix for each in FORMATS)):
-                raise
-
-
-def _files_under(folder: str, seen: set[tuple[int, int]]) -> Iterator[str]:
-    seen.add(_identity(folder))
-    for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
-        if entry.name.startswith("."):  # Such as the ._ twins that macOS adds to archives.
-            continue
-        if entry.is_dir() and (index := package.index_in(entry.path)):
-            yield from package.listed_files(index)
-        elif not entry.is_dir():
-            yield entry.path
-        elif _identity(entry.path) not in seen:  # Links can lead in a circle.
-            yield from _files_under(entry.path, seen)
-
-
-def _identity(path: str) -> tuple[int, int]:
-    status = os.stat(path)
-    return status.st_dev, status.st_ino

@@ -4,16 +4,16 @@ import os
 import re
 import zlib
 from collections import defaultdict
-from collections.abc import Callable, Generator
-from contextlib import closing
 from functools import partial
 
 import numpy as np
 
 from perfetto_rocm._native.joins import gather
-from perfetto_rocm.model.capture import TIMED_TABLES, Advance, Capture, Probe
+from perfetto_rocm.model.capture import TIMED_TABLES, Capture, Probe, with_processes
 from perfetto_rocm.model.columns import ABSENT, as_ints
 from perfetto_rocm.model.texts import map_text
+from perfetto_rocm.progress import Progress
+from perfetto_rocm.sources.job import Job
 from perfetto_rocm.sources.rocprof_csv import stem_of
 
 ENDING = re.compile(r"(_?results)?\.(db|json|json\.gz)$")
@@ -45,24 +45,31 @@ def drop_other_formats(probes: list[Probe]) -> list[Probe]:
     return [probe._replace(repeats=tuple(repeats[probe.path])) for probe in kept]
 
 
-def drop_copies(probes: list[Probe]) -> list[Probe]:
+def drop_copies(job: Job) -> None:
     """Processes with the very same events. Only those that probes cannot tell apart are read."""
-    suspects = _suspects(probes)
+    suspects = {job.probes[index].path: own for index, own in _suspects(job.probes).items()}
     seen: set[tuple[int, ...]] = set()
-    kept = []
-    for index, probe in enumerate(probes):
-        skipped = set()
-        if own := suspects[index]:
-            for number, capture in enumerate(probe.read(lambda _: None)):
-                if number in own and capture.event_count:
-                    if (mark := _fingerprint(capture)) in seen:
-                        skipped.add(number)
-                    seen.add(mark)
-        processes = [it for number, it in enumerate(probe.processes) if number not in skipped]
-        read = partial(_read_but, probe.read, skipped) if processes else _read_nothing
-        cut = probe._replace(processes=processes, read=read, skipped=frozenset(skipped))
-        kept.append(cut if skipped else probe)
-    return kept
+    skipped = defaultdict(set)
+    for probe, marks in job.each(_fingerprints, [it for it in job.probes if it.path in suspects]):
+        for number in sorted(suspects[probe.path] & marks.keys()):
+            if marks[number] in seen:
+                skipped[probe.path].add(number)
+            seen.add(marks[number])
+    job.probes = [
+        with_processes(probe, partial(_is_not_in, own))._replace(skipped=frozenset(own))
+        if (own := skipped[probe.path])
+        else probe
+        for probe in job.probes
+    ]
+
+
+def _is_not_in(numbers: set[int], number: int) -> bool:
+    return number not in numbers
+
+
+def _fingerprints(probe: Probe, progress: Progress) -> dict[int, tuple[int, ...]]:
+    captures = enumerate(probe.read(progress.advance))
+    return {number: _fingerprint(it) for number, it in captures if it.event_count}
 
 
 def _suspects(probes: list[Probe]) -> defaultdict[int, set[int]]:
@@ -96,17 +103,6 @@ def _fingerprint(capture: Capture) -> tuple[int, ...]:
     ]
     sums = (zlib.crc32(np.ascontiguousarray(column, np.int64).data) for column in columns)
     return capture.process.pid, capture.process.rank, capture.event_count, *sums
-
-
-def _read_but(
-    read: Callable[[Advance], Generator[Capture, None, None]], skipped: set[int], advance: Advance
-) -> Generator[Capture, None, None]:
-    with closing(read(advance)) as captures:
-        yield from (it for number, it in enumerate(captures) if number not in skipped)
-
-
-def _read_nothing(_: Advance) -> Generator[Capture, None, None]:
-    yield from ()
 
 
 def _rank(probe: Probe) -> tuple[int, bool]:

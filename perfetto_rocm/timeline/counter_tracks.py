@@ -10,6 +10,7 @@ from perfetto_rocm._native.joins import gather, group_rows
 from perfetto_rocm.model.capture import Capture
 from perfetto_rocm.model.columns import ABSENT, Ints, Reals, as_ints, distinct
 from perfetto_rocm.model.kernel_counters import KernelTotals
+from perfetto_rocm.model.notes import Note
 from perfetto_rocm.timeline import levels
 from perfetto_rocm.timeline.ids import Numbers
 from perfetto_rocm.timeline.tracks import Track
@@ -51,12 +52,13 @@ class CounterTracks:
         gpu_of_agent = as_ints([agent.gpu for agent in self._capture.catalogue.agents])
         for gpu in gpus:
             if (rows := gather(gpu_of_agent, kernels.agent) == gpu).any():
-                track = Track(f"GPU {gpu} busy", "Share of time in which a kernel runs", unit="%")
+                track = Track(f"GPU {gpu} busy", levels.BUSY_DESCRIPTION, unit="%")
                 busy = levels.busy_percent(kernels.start[rows], kernels.end[rows])
                 self._add(self.tracks, track, *busy)
 
     def add_samples(self) -> None:
         samples, catalogue = self._capture.samples, self._capture.catalogue
+        is_overview = Note.OVERVIEW in self._capture.notes.totals()  # The UI opens groups closed.
         series = dict(_groups(samples.metric, samples.thread, samples.label))
         threads = Counter(metric for metric, _ in {key[:2] for key in series})
         labels = Counter(metric for metric, _ in {key[::2] for key in series})
@@ -74,7 +76,7 @@ class CounterTracks:
             # A range that the next does not touch ends in a zero.
             gaps = np.flatnonzero((ends > 0) & (ends != np.append(times[1:], 0))) + 1
             points = np.insert(times, gaps, ends[gaps - 1]), np.insert(samples.value[rows], gaps, 0)
-            self._add(self._group(metric.agent), track, *points)
+            self._add(self.tracks if is_overview else self._group(metric.agent), track, *points)
             text = None if label == ABSENT else self._capture.strings[label]
             self.sampled.append(
                 {"track": track.uuids[0], "metric": row, "thread": thread, "label": text}

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from itertools import count
+from typing import NamedTuple
 
 import numpy as np
 
@@ -29,6 +30,12 @@ class Numbers:
         return int(self.take(1)[0])
 
 
+class IdShare(NamedTuple):
+    place: int
+    input_count: int
+    pids: list[int]
+
+
 class InputIds:
     def __init__(self, index: int, input_count: int, pids: list[int]) -> None:
         self.tracks = Numbers(1 + index, input_count)
@@ -41,7 +48,7 @@ class InputIds:
         return next(self._pids, 0) or self._stray_pids.one()
 
 
-def plan_ids(probes: list[Probe]) -> list[InputIds]:
+def plan_ids(probes: list[Probe]) -> list[IdShare]:
     """A process keeps its pid unless an earlier one has it, as happens across hosts and runs."""
     recorded = {process.pid for probe in probes for process in probe.processes}
     spare: Iterator[int] = (pid for pid in count(FIRST_SPARE_PID) if pid not in recorded)
@@ -54,6 +61,6 @@ def plan_ids(probes: list[Probe]) -> list[InputIds]:
         return pid
 
     return [
-        InputIds(index, len(probes), [assign(process.pid) for process in probe.processes])
+        IdShare(index, len(probes), [assign(process.pid) for process in probe.processes])
         for index, probe in enumerate(probes)
     ]

@@ -9,7 +9,8 @@ from perfetto_rocm.model.columns import ABSENT, Ints, Reals, as_ints
 from perfetto_rocm.model.events import Allocations, MemoryLevel, Operation
 from perfetto_rocm.model.notes import Note, Notes
 
-BUSY_BINS = 1000
+BUSY_STEPS = 1000
+BUSY_DESCRIPTION = "Share of time in which a kernel runs"
 
 
 class Changes(NamedTuple):
@@ -65,16 +66,19 @@ def while_running(starts: Ints, ends: Ints, values: Reals) -> tuple[Ints, Reals]
     return times[changes], np.append(values, 0)[running[changes]]
 
 
-def busy_percent(starts: Ints, ends: Ints) -> tuple[Ints, Reals]:
-    """The share of each of about BUSY_BINS equal spans in which anything runs."""
+def even_edges(first: int, last: int, steps: int) -> Ints:
+    return as_ints([*range(first, last, max(-((first - last) // steps), 1)), last])
+
+
+def busy_percent(starts: Ints, ends: Ints, steps: int = BUSY_STEPS) -> tuple[Ints, Reals]:
+    """The share of each of about `steps` equal spans in which anything runs."""
     latest_end = np.maximum(starts, ends)
     np.maximum.accumulate(latest_end, out=latest_end)
     idle_before = np.zeros_like(starts)
     np.subtract(starts[1:], latest_end[:-1], out=idle_before[1:])
     np.cumsum(idle_before.clip(0, out=idle_before), out=idle_before)
 
-    first, last = int(starts[0]), int(latest_end[-1])
-    edges = as_ints([*range(first, last, max((last - first) // BUSY_BINS, 1)), last])
+    edges = even_edges(int(starts[0]), int(latest_end[-1]), steps)
     started = np.searchsorted(starts, edges, "right") - 1
     idle = idle_before[started] + np.maximum(edges - latest_end[started], 0)
     return edges, np.append(100 - 100.0 * np.diff(idle) / np.diff(edges), 0).round(1)

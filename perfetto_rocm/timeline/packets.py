@@ -18,18 +18,26 @@ from perfetto_rocm.timeline.tracks import Track
 
 
 def describe_process(
-    process: Track, pid: int, labels: list[str], uuids: Numbers, sequence: int
+    process: Track, pid: int, place: int | None, labels: list[str], uuids: Numbers, sequence: int
 ) -> bytes:
     root = TrackDescriptor(
         uuid=uuids.one(),
         process=ProcessDescriptor(pid=pid, process_name=process.name, process_labels=labels),
         child_ordering=TrackDescriptor.EXPLICIT,
+        sibling_order_rank=place,
     )
     trace = Trace()
     for descriptor in (root, *_describe_children(process, root.uuid, pid, uuids)):
         trace.packet.add(track_descriptor=descriptor, trusted_packet_sequence_id=sequence)
     trace.packet[0].sequence_flags = TracePacket.SEQ_INCREMENTAL_STATE_CLEARED
     return trace.SerializeToString(deterministic=True)
+
+
+def order_processes(sequence: int) -> bytes:
+    """Track 0 is the root of all. Older UIs take no notice of it."""
+    root = TrackDescriptor(uuid=0, process_ordering=TrackDescriptor.PROCESS_ORDERING_EXPLICIT)
+    packet = TracePacket(track_descriptor=root, trusted_packet_sequence_id=sequence)
+    return Trace(packet=[packet]).SerializeToString(deterministic=True)
 
 
 def metadata(entries: Mapping[str, object], sequence: int) -> bytes:

@@ -1,16 +1,13 @@
 """Lay out one capture, and cut it into chunks that can be encoded in any order or at once."""
 
-import os
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from perfetto_rocm._native.encoder import encode_counter, encode_slices
-from perfetto_rocm.config import Config
 from perfetto_rocm.model.capture import Capture
-from perfetto_rocm.model.catalogue import Process
 from perfetto_rocm.model.columns import ABSENT, Ints, time_order
 from perfetto_rocm.model.kernel_counters import KernelTotals, kernel_totals
 from perfetto_rocm.model.notes import Note
@@ -22,6 +19,7 @@ from perfetto_rocm.timeline.folding import arrange
 from perfetto_rocm.timeline.gpu_tracks import GpuTracks
 from perfetto_rocm.timeline.host_tracks import allocation_tracks, call_tracks
 from perfetto_rocm.timeline.ids import InputIds
+from perfetto_rocm.timeline.naming import Heading
 from perfetto_rocm.timeline.projection import project_ranges
 from perfetto_rocm.timeline.slices import Lookup, Slices
 from perfetto_rocm.timeline.stream import Encode
@@ -29,7 +27,6 @@ from perfetto_rocm.timeline.tracks import Track, place_on_lanes, put_beside
 
 CHUNK_EVENTS = 1 << 16
 DEEPEST_NESTING = 500  # Past 512 the trace processor silently gets durations wrong.
-LONGEST_PROCESS_NAME = 60
 
 
 class Chunk(NamedTuple):
@@ -37,26 +34,26 @@ class Chunk(NamedTuple):
     encode: Encode
 
 
+class Style(NamedTuple):
+    group_by: str
+    kernel_names: str
+    events: tuple[str, ...]
+    any_thread: bool
+    regressed: tuple[str, ...]
+
+
 class ProcessTimeline:
-    def __init__(
-        self,
-        capture: Capture,
-        config: Config,
-        ids: InputIds,
-        label: str,
-        regressed: Collection[str],
-    ) -> None:
-        self._capture, self._config, self._ids = capture, config, ids
+    def __init__(self, capture: Capture, style: Style, ids: InputIds, heading: Heading) -> None:
+        self._capture, self._style, self._ids, self._heading = capture, style, ids, heading
         self._source_notes = capture.notes.to_record()  # Before those that are made anew each time.
-        self._pid, self._sequence = ids.next_pid(), ids.sequences.one()
-        self._root = Track(f"{label}: " * bool(label) + _process_name(capture.process, self._pid))
-        self._maker = SliceMaker(capture, plan_flows(capture, ids.flows), regressed)
-        self._gpu = GpuTracks(capture, config.group_by)
+        self._sequence, self._root = ids.sequences.one(), Track(heading.name)
+        self._maker = SliceMaker(capture, plan_flows(capture, ids.flows), set(style.regressed))
+        self._gpu = GpuTracks(capture, style.group_by)
         self._counters = CounterTracks(capture, ids.tracks)
         # Calls go first: a flow whose two ends have one time needs its start earlier in the file.
         totals = kernel_totals(capture)
         self._passes = [self._lay_out_calls(), self._lay_out_gpu(totals), self._lay_out_memory()]
-        if "gpu_ranges" in config.events:
+        if "gpu_ranges" in style.events:
             self._passes.append(self._lay_out_projections())
         capture.notes.add(Note.SERIALISED, np.diff(totals.bounds) > 0)
         self._counters.add_bytes_in_flight()
@@ -64,11 +61,10 @@ class ProcessTimeline:
         self._counters.add_samples()
         self._counters.add_kernel_counters(totals)
         self._root.children += self._counters.tracks
-        capture.notes.add(Note.RENUMBERED, capture.process.pid not in (self._pid, ABSENT))
+        capture.notes.add(Note.RENUMBERED, capture.process.pid not in (heading.pid, ABSENT))
 
     def chunks(self) -> Iterator[Chunk]:
-        head = self._head()
-        yield Chunk(0, lambda: head)
+        """Those after the head."""
         for tables, order in self._passes:
             for rows in _cuts(len(order)):
                 sequence = self._ids.sequences.one()
@@ -120,14 +116,14 @@ class ProcessTimeline:
         self._counters.add_busy_share(folded_gpus)
         for table in (kernels, copies):
             self._capture.notes.add(Note.NO_STREAM, table.stream_id == ABSENT)
-        names = self._config.kernel_names
+        names = self._style.kernel_names
         return [
             self._maker.kernels(Lookup(uuids, lanes[: len(kernels)]), names, totals),
             self._maker.copies(Lookup(uuids, lanes[len(kernels) :])),
         ], order
 
     def _lay_out_projections(self) -> tuple[Sequence[Slices], Ints]:
-        gpu, any_thread = self._gpu, self._config.scope.range_threads == "process"
+        gpu, any_thread = self._gpu, self._style.any_thread
         found = project_ranges(self._capture, [gpu.of_kernels, gpu.of_copies], any_thread)
         # The name begins alike, as the UI sorts the tracks under a process by name.
         beside = {row.track: Track(f"{row.track.name} ranges") for row in gpu.rows}
@@ -154,29 +150,20 @@ class ProcessTimeline:
         self._root.children += [track for track in tracks if track.uuids]
         return [self._maker.allocations(Lookup(uuids, lanes))], order
 
-    def _head(self) -> bytes:
+    def head(self) -> bytes:
         gpus = [agent for _, agent in sorted(self._gpu.gpus.items())]
         products = dict.fromkeys(agent.product or agent.arch for agent in gpus)
         labels = [label for label in (*products, self._capture.process.host) if label]
         record = _process_record(self._capture)
         record |= {"series": self._counters.sampled, "notes": self._source_notes}
+        pid, _, place, record["wall_offset"] = self._heading
         return packets.describe_process(
-            self._root, self._pid, [" · ".join(labels)], self._ids.tracks, self._sequence
-        ) + packets.metadata({f"process.{self._pid}": record}, self._sequence)
+            self._root, pid, place, [" · ".join(labels)], self._ids.tracks, self._sequence
+        ) + packets.metadata({f"process.{pid}": record}, self._sequence)
 
 
 def _cuts(count: int) -> Iterator[slice]:
     return (slice(first, first + CHUNK_EVENTS) for first in range(0, count, CHUNK_EVENTS))
-
-
-def _process_name(process: Process, pid: int) -> str:
-    program, *arguments = process.command.split() or ["(unknown process)"]
-    name = " ".join([os.path.basename(program), *arguments])
-    if len(name) > LONGEST_PROCESS_NAME:
-        name = name[: LONGEST_PROCESS_NAME - 1] + "…"
-    if process.rank != ABSENT:
-        name = f"rank {process.rank}: {name}"
-    return name if process.pid in (pid, ABSENT) else f"{name} (pid {process.pid})"
 
 
 def _process_record(capture: Capture) -> dict[str, object]:

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, BinaryIO
 
 from perfetto_rocm.signatures import GZIP_FRAMING
+from perfetto_rocm.timeline.extent import Extent
 
 if TYPE_CHECKING:
     from concurrent.futures import Future, ThreadPoolExecutor
@@ -19,39 +20,44 @@ BYTES_BEFORE_THREADS = 1 << 20
 MOST_THREADS = 8  # More outrun the one writer, and each holds a chunk.
 
 
+def packed(data: Encoded, compress: bool) -> tuple[Encoded, Extent]:
+    stored = zlib.compress(data, GZIP_LEVEL, GZIP_FRAMING) if compress else data
+    return stored, Extent(len(stored), len(data), zlib.crc32(data))
+
+
 class ChunkStream:
-    def __init__(self, file: BinaryIO, compress: bool, jobs: int) -> None:
-        self._file, self._compress, self._threads = file, compress, min(jobs, MOST_THREADS)
+    def __init__(self, file: BinaryIO, compress: bool, threads: int) -> None:
+        self._file, self._compress, self._threads = file, compress, min(threads, MOST_THREADS)
         self._pool: ThreadPoolExecutor | None = None
-        self._pending: deque[Future[tuple[Encoded, Encoded]]] = deque()
-        self.size = 0
-        self.checksum = 0  # CRC-32 of all that is written, before compression.
+        self._pending: deque[Future[tuple[Encoded, Extent]]] = deque()
+        self._extent = Extent()
 
     def put(self, encode: Encode) -> None:
-        if self._threads == 1 or self.size < BYTES_BEFORE_THREADS:
-            self._write(*self._finish(encode))
+        if self._threads == 1 or self._extent.size < BYTES_BEFORE_THREADS:
+            self._write(*self._pack(encode))
             return
         if self._pool is None:
             from concurrent import futures
 
             self._pool = futures.ThreadPoolExecutor(self._threads)
-        self._pending.append(self._pool.submit(self._finish, encode))
+        self._pending.append(self._pool.submit(self._pack, encode))
         if len(self._pending) > self._threads:
             self._write(*self._pending.popleft().result())
 
-    def drain(self) -> None:
+    def drain(self) -> Extent:
+        """Return all that was put since the last time."""
         while self._pending:
             self._write(*self._pending.popleft().result())
+        extent, self._extent = self._extent, Extent()
+        return extent
 
     def close(self) -> None:
         if self._pool:
             self._pool.shutdown(cancel_futures=True)
 
-    def _finish(self, encode: Encode) -> tuple[Encoded, Encoded]:
-        data = encode()
-        return data, zlib.compress(data, GZIP_LEVEL, GZIP_FRAMING) if self._compress else data
+    def _pack(self, encode: Encode) -> tuple[Encoded, Extent]:
+        return packed(encode(), self._compress)
 
-    def _write(self, data: Encoded, stored: Encoded) -> None:
-        self.checksum = zlib.crc32(data, self.checksum)
+    def _write(self, stored: Encoded, extent: Extent) -> None:
         self._file.write(stored)
-        self.size += len(stored)
+        self._extent = self._extent.then(extent)

@@ -1,79 +1,164 @@
-"""Write a whole trace: every input's captures in turn, between the job's own metadata."""
+"""Write a whole trace: every input's pieces in turn, between the job's own metadata."""
 
-from collections import Counter
-from collections.abc import Collection, Mapping
-from contextlib import closing
+import os
+from collections import Counter, deque
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import ExitStack
+from functools import partial
+from typing import BinaryIO, NamedTuple
 
 from perfetto_rocm.config import Config
-from perfetto_rocm.model.capture import Capture, Probe
-from perfetto_rocm.model.notes import JobNotes
+from perfetto_rocm.errors import InputError
+from perfetto_rocm.model.capture import Probe
+from perfetto_rocm.output import is_device, replace_atomically
 from perfetto_rocm.progress import Progress
-from perfetto_rocm.scope.kinds import keep_kinds
 from perfetto_rocm.signatures import TRACE_FORMAT
-from perfetto_rocm.sources import note_job, read_input
+from perfetto_rocm.sources.job import Job
+from perfetto_rocm.temporary import temporary_beside
 from perfetto_rocm.timeline import packets
-from perfetto_rocm.timeline.ids import JOB_SEQUENCE, InputIds, plan_ids
-from perfetto_rocm.timeline.process import ProcessTimeline
-from perfetto_rocm.timeline.stream import ChunkStream
+from perfetto_rocm.timeline.extent import Extent
+from perfetto_rocm.timeline.ids import JOB_SEQUENCE, plan_ids
+from perfetto_rocm.timeline.naming import plan_names
+from perfetto_rocm.timeline.pieces import Encoding, Piece, Written
+from perfetto_rocm.timeline.process import Style
+from perfetto_rocm.timeline.stream import Encoded, packed
 from perfetto_rocm.version import VERSION
+from perfetto_rocm.workers import Task
+
+COPY_BYTES = 1 << 20
 
 
-class TraceWriter:
+class Outcome(NamedTuple):
+    path: str  # Of the trace, or of the index of several.
+    traces: dict[str, Extent]
+    counts: Counter[str]
+
+
+class TracePlan:
+    """`regressed` and `moved` are for a diff: kernels by mangled name, and how far times moved."""
+
     def __init__(
-        self, stream: ChunkStream, config: Config, progress: Progress, regressed: Collection[str]
+        self,
+        job: Job,
+        config: Config,
+        path: str,
+        regressed: Collection[str] = (),
+        moved: Mapping[str, int] | None = None,
     ) -> None:
-        self._regressed = regressed
-        self._stream, self._config, self._progress = stream, config, progress
-        self.notes = JobNotes()
+        self.job, self.config, self.path, self._is_diff = job, config, path, moved is not None
+        self._compress = path.endswith(".gz")
+        probes, may_cut = job.probes, bool(config.split_by or config.max_size)
+        any_thread = config.scope.range_threads == "process"
+        style = Style(
+            config.group_by,
+            config.kernel_names,
+            config.events,
+            any_thread,
+            tuple(sorted(regressed)),
+        )
+        self.encodings = [
+            Encoding(probe, ids, style, naming, self._compress, may_cut)
+            for probe, ids, naming in zip(
+                probes, plan_ids(probes), plan_names(probes, job.hosts), strict=True
+            )
+        ]
+        optional = {"scope": config.scope.options(), "alignment": job.alignment, "moved": moved}
+        head = {
+            "format_version": TRACE_FORMAT,
+            "version": VERSION,
+            "group_by": config.group_by,
+            "kernel_names": config.kernel_names,
+            "events": ",".join(config.events),
+            **{key: value for key, value in optional.items() if value},
+        }
+        ordering = packets.order_processes(JOB_SEQUENCE) * self.encodings[0].naming.is_one_of_many
+        self.head = packed(packets.metadata(head, JOB_SEQUENCE) + ordering, self._compress)
         self.counts: Counter[str] = Counter()
 
-    def write(self, probes: list[Probe], moved: Mapping[str, int] | None) -> None:
-        config = self._config
-        self._write_metadata(
-            format_version=TRACE_FORMAT,
-            version=VERSION,
-            group_by=config.group_by,
-            kernel_names=config.kernel_names,
-            events=",".join(config.events),
-            **({"scope": scope} if (scope := config.scope.options()) else {}),
-            **({} if moved is None else {"moved": moved}),
-        )
-        for probe, ids in zip(probes, plan_ids(probes), strict=True):
-            self._write_input(probe, ids)
-        if moved is None:
-            note_job(probes, self.notes)
-        if totals := self.notes.totals():
-            self._write_metadata(
-                notices="\n".join(map(self.notes.describe, totals)),
-                **{f"count.{note.name.lower()}": count for note, count in totals.items()},
-            )
-        self._stream.drain()
+    def accept(self, probe: Probe, result: Written | InputError) -> list[Piece]:
+        if isinstance(result, InputError):
+            self.job.skip(probe.path, result)
+            return []
+        self.job.notes.add_input(probe.path, result.notes)
+        for piece in result.pieces:
+            self.counts.update(piece.counts, processes=1)
+        return result.pieces
+
+    def finish(self) -> None:
+        if not self._is_diff:  # Whose sides were each finished as a job.
+            self.job.finish()
+
+    def tail(self, before: Extent) -> tuple[bytes, Extent]:
+        """Return it, and the extent of the whole trace."""
+        notes, stored = self.job.notes, list[Encoded]()
+        if totals := notes.totals():
+            counts = {f"count.{note.name.lower()}": count for note, count in totals.items()}
+            entries = {"notices": "\n".join(map(notes.describe, totals)), **counts}
+            data, extent = packed(packets.metadata(entries, JOB_SEQUENCE), self._compress)
+            stored, before = [data], before.then(extent)
         # A trace that is cut between two packets would otherwise look whole.
-        self._write_metadata(checksum=self._stream.checksum)
-        self._stream.drain()
+        closing = packets.metadata({"checksum": before.checksum}, JOB_SEQUENCE)
+        data, extent = packed(closing, self._compress)
+        return b"".join([*stored, data]), before.then(extent)
 
-    def _write_input(self, probe: Probe, ids: InputIds) -> None:
-        self._progress.begin_input(probe.size)
-        with closing(read_input(probe, self._progress.read, self.notes)) as captures:
-            for capture in captures:
-                self._write_capture(keep_kinds(capture, self._config.events), ids, probe.label)
-                del capture  # Before the next is read.
 
-    def _write_capture(self, capture: Capture, ids: InputIds, label: str) -> None:
-        self._progress.begin_writing(capture.event_count)
-        for chunk in ProcessTimeline(capture, self._config, ids, label, self._regressed).chunks():
-            self._stream.put(chunk.encode)
-            self._progress.wrote(chunk.events)
-        self._stream.drain()  # The next capture may add to the strings that these chunks read.
-        self.counts.update(
-            processes=1,
-            kernels=len(capture.kernels),
-            copies=len(capture.copies),
-            calls=len(capture.calls),
-            allocations=len(capture.allocations),
-            counter_values=len(capture.samples) + capture.kernels.counter_count,
-        )
+def write_whole(plan: TracePlan, progress: Progress) -> Outcome:
+    with replace_atomically(plan.path) as file:
+        file.write(plan.head[0])
+        extent = plan.head[1]
+        for piece in _append_all(plan, file, progress):
+            extent = extent.then(piece.extent)
+        plan.finish()
+        tail, extent = plan.tail(extent)
+        file.write(tail)
+    return Outcome(plan.path, {plan.path: extent}, plan.counts)
 
-    def _write_metadata(self, **entries: object) -> None:
-        encoded = packets.metadata(entries, JOB_SEQUENCE)
-        self._stream.put(lambda: encoded)
+
+def copy_range(path: str, offset: int, size: int, target: BinaryIO) -> None:
+    target.flush()
+    with open(path, "rb", buffering=0) as source:
+        while size:
+            try:
+                done = os.sendfile(target.fileno(), source.fileno(), offset, size)
+            except OSError:  # Not every system and file takes it. A real fault comes again.
+                done = target.write(os.pread(source.fileno(), min(size, COPY_BYTES), offset))
+                target.flush()
+            if not done:
+                raise OSError(0, "one of its pieces was cut short")
+            offset, size = offset + done, size - done
+
+
+def _append_all(plan: TracePlan, file: BinaryIO, progress: Progress) -> Iterable[Piece]:
+    workers, encodings = plan.job.workers, plan.encodings
+    sizes = [each.probe.size for each in encodings]
+    if not (workers.share(len(sizes)) or plan.job.keeps_going):
+        results = workers.map((partial(each.into, file) for each in encodings), sizes, progress)
+        for encoding, result in zip(encodings, results, strict=True):
+            yield from plan.accept(encoding.probe, result)
+        return
+
+    # Each input goes to a file of its own, which is appended in its turn, if it is whole.
+    import tempfile
+
+    beside = (
+        os.path.join(tempfile.gettempdir(), "trace")
+        if is_device(plan.path)
+        else os.path.realpath(plan.path)
+    )
+    waiting: deque[tuple[str, ExitStack]] = deque()
+
+    def tasks() -> Iterator[Task[Written]]:
+        for encoding in encodings:
+            own = ExitStack()
+            waiting.append((own.enter_context(temporary_beside(beside)).path, own))
+            yield partial(encoding.into_path, waiting[-1][0], plan.path)
+
+    try:
+        for encoding, result in zip(encodings, workers.map(tasks(), sizes, progress), strict=True):
+            pieces = plan.accept(encoding.probe, result)
+            copy_range(waiting[0][0], 0, sum(piece.extent.stored for piece in pieces), file)
+            waiting.popleft()[1].close()
+            yield from pieces
+    finally:
+        for _, own in waiting:
+            own.close()

@@ -83,7 +83,7 @@ def test_an_event_of_no_known_process_is_not_given_to_one(run, converted):
     run.process(200)
     run.kernel("stray", (1, 2), pid=999)
     trace = converted(run)
-    assert trace.processes[trace.named("stray").pid].process_name == "(unknown process)"
+    assert trace.processes[trace.named("stray").pid].process_name == "GPU 0: (unknown process)"
 
 
 def test_values_and_arguments_of_no_event(run, converted):

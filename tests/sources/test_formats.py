@@ -83,7 +83,7 @@ def test_a_run_in_several_formats_counts_once(best, tmp_path, converted):
     formats.write_csv(make_run(pid=7, start=5), folder)
     trace = converted(tmp_path / "out")
     assert Counter(it.pid for it in trace.of("rocm_kernel_dispatch")) == {PID: 6, 7: 6}
-    assert (f"{used} was used" in " ".join(trace.result.notices)) == (best < 2)
+    assert (f"{used}: files that hold the same run" in " ".join(trace.result.notices)) == (best < 2)
 
 
 def resave(path, change=lambda rows: rows, encoding="utf-8", **dialect):

@@ -48,14 +48,16 @@ NODE = 2_534_770_001
 class RocpdBuilder:
     """Agents are named CPU or by GPU index, threads by tid. Times are `at=(start, end)`."""
 
-    def __init__(self, pid=100, command="./app", host="node1", gpus=2, product="Test GPU", run=1):
+    def __init__(
+        self, pid=100, command="./app", host="node1", gpus=2, product="Test GPU", run=1, rank=None
+    ):
         self.guid = f"{run:08x}-0000-7000-8000-000000000000"
         self.suffix = "_" + self.guid.replace("-", "_")
         self.schema_version = "3"
         self.rows = defaultdict(list)
         self._ids, self._last_corr_id = {}, 0
         self.add("info_node", id=NODE, machine_id=f"machine-{host}", hostname=host)
-        self.process(pid, command)
+        self.process(pid, command, rank)
         # Row ids differ from every index, so that a reader that mixes them up is caught.
         self.agent_ids = {None: None, CPU: 10} | {gpu: 11 + gpu for gpu in range(gpus)}
         self._agent(CPU, "CPU", 0, 0, "Test CPU")
@@ -67,10 +69,10 @@ class RocpdBuilder:
         self.rows[table].append(row)
         return row["id"]
 
-    def process(self, pid, command="./app"):
+    def process(self, pid, command="./app", rank=None):
         """Later events belong to this process. Correlation ids start again."""
         self.pid, self._last_corr_id = pid, 0
-        environment = json.dumps({"TOKEN": SECRET})
+        environment = json.dumps({"TOKEN": SECRET} | ({} if rank is None else {"RANK": str(rank)}))
         self.add(
             "info_process", id=pid, nid=NODE, pid=pid, command=command, environment=environment
         )

@@ -116,7 +116,7 @@ def twins():
 def test_equal_pids_on_two_hosts_stay_apart(converted):
     trace = converted(*twins())
     names = {pid: process.process_name for pid, process in trace.processes.items()}
-    assert names == {22: "app", 5_000_000: "app (pid 22)"}
+    assert names == {22: "a GPU 0: app", 5_000_000: "b GPU 0: app (pid 22)"}
     assert trace.counts == {"renumbered": 1, "hosts": 2}
 
 

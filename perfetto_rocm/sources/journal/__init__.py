@@ -6,6 +6,7 @@ from functools import partial
 
 from perfetto_rocm.model.capture import Advance, Capture, Probe
 from perfetto_rocm.model.catalogue import Process
+from perfetto_rocm.ranks import whole_number
 from perfetto_rocm.signatures import JOURNAL_MAGIC
 
 
@@ -17,9 +18,12 @@ def probe(path: str) -> Probe:
     from perfetto_rocm.sources.journal.catalogue import read_preamble
 
     size = os.path.getsize(path)  # What a running program adds later is for the next conversion.
-    process = read_preamble(path, size).process
+    facts, process, _ = read_preamble(path, size)
+    own, wall = (whole_number(facts.get(key, ""), 19) for key in ("time", "wall_time"))
+    walls = {} if own is None or wall is None else {process.host_id: wall - own}
     run = os.path.dirname(os.path.abspath(path))  # Each `record` makes a folder.
-    return Probe(path, size, [process], partial(_read, path, size, process), run)
+    read = partial(_read, path, size, process)
+    return Probe(path, size, [process], read, run, wall_offsets=walls)
 
 
 def _read(

@@ -35,8 +35,20 @@ def probe(path: str) -> Probe:
         raise OtherFormat("")
     outline = read_outline(path)
     processes = [owner.process for owner in outline.owners.values()]
-    read = partial(_read, path, outline)
-    return Probe(path, os.path.getsize(path), processes, read, path if outline.is_ours else "")
+    walls = {
+        owner.process.host_id: owner.wall_offset
+        for owner in outline.owners.values()
+        if owner.wall_offset is not None
+    }
+    return Probe(
+        path,
+        os.path.getsize(path),
+        processes,
+        partial(_read, path, outline),
+        path if outline.is_ours else "",
+        wall_offsets=walls,
+        is_aligned=outline.is_aligned,
+    )
 
 
 def _read(path: str, outline: "Outline", advance: Advance) -> Generator[Capture, None, None]:

@@ -39,6 +39,7 @@ class Owner:
     catalogue: Catalogue = field(default_factory=lambda: Catalogue([], [], [], [], {}, {}))
     series: dict[int, Series] = field(default_factory=dict)  # By track.
     notes: Notes = field(default_factory=Notes)
+    wall_offset: int | None = None
 
 
 class Place(NamedTuple):
@@ -53,6 +54,7 @@ class Outline:
     owners: dict[int, Owner]
     places: dict[int, Place]
     lost: int
+    is_aligned: bool = False
 
 
 def read_outline(path: str) -> Outline:
@@ -81,7 +83,8 @@ def read_outline(path: str) -> Outline:
     for owner in list(owners.values())[:1]:
         owner.notes.add(Note.RUNS, 2 * ("moved" in metadata))  # Both sides of a diff.
         owner.notes.add(Note.SCOPED, "scope" in metadata, str(metadata.get("scope")))
-    return Outline(True, owners, places, lost)
+        owner.notes.add(Note.ALIGNED, metadata.get("count.aligned", 0), "in an earlier conversion:")
+    return Outline(True, owners, places, lost, "count.aligned" in metadata)
 
 
 def _metadata(packets: list[TracePacket]) -> dict[str, Any]:
@@ -120,6 +123,7 @@ def _own_owner(record: dict[str, Any]) -> Owner:
     series = {each["track"]: entry(Series, each) for each in record["series"]}
     owner = Owner(entry(Process, record["process"]), catalogue, series)
     owner.notes.add_record(record["notes"])
+    owner.wall_offset = None if record["wall_offset"] is None else int(record["wall_offset"])
     return owner
 
 

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Generator
+from contextlib import closing
 from functools import partial
 
 from perfetto_rocm.errors import InputError
@@ -12,7 +13,11 @@ from perfetto_rocm.signatures import SQLITE_MAGIC
 from perfetto_rocm.sources.rocpd.catalogue import CatalogueReader
 from perfetto_rocm.sources.rocpd.reader import RunReader
 from perfetto_rocm.sources.rocpd.schema import Run, find_runs, note_novelties, unread_tables
+from perfetto_rocm.sources.rocpd.tables import Ahead
 from perfetto_rocm.sources.sqlite.opening import open_database
+from perfetto_rocm.workers import THREADS
+
+BYTES_WORTH_THREADS = 8 << 20
 
 
 def recognises(head: bytes) -> bool:
@@ -46,9 +51,12 @@ def _read(path: str, probed: list[Process], advance: Advance) -> Generator[Captu
         for table, rows in unread_tables(database, runs).items():
             notes.add(Note.UNREAD_ROWS, rows, table)
         strays: list[Capture] = []
+        is_large = os.path.getsize(path) >= len(runs) * BYTES_WORTH_THREADS
+        spare_threads = (THREADS.get() - 1) * is_large
         for run in runs:
             note_novelties(run, notes)
-            captures, of_no_process = RunReader(run, notes, advance).read()
+            with closing(Ahead(spare_threads)) as ahead:
+                captures, of_no_process = RunReader(run, notes, advance, ahead).read()
             strays += of_no_process
             while captures:
                 yield captures.pop(0)

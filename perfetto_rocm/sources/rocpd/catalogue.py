@@ -1,16 +1,25 @@
 """Read a run's small info_* tables. Each reader's result is keyed by row id.
 
-The process's environment is never selected: it holds the user's tokens.
+Of the process's environment only the rank is kept: it holds the user's tokens.
 """
 
 from collections.abc import Container, Iterator
 from contextlib import suppress
 from typing import Any
 
-from perfetto_rocm.model.catalogue import Agent, Metric, Process, Symbol, Thread, properties_in
+from perfetto_rocm.model.catalogue import (
+    NO_HOST,
+    Agent,
+    Metric,
+    Process,
+    Symbol,
+    Thread,
+    properties_in,
+)
 from perfetto_rocm.model.columns import ABSENT
 from perfetto_rocm.model.kernel_names import full_name
 from perfetto_rocm.model.notes import Note, Notes
+from perfetto_rocm.ranks import RANK_VARIABLES, find_rank
 from perfetto_rocm.sources.rocpd import layout
 from perfetto_rocm.sources.rocpd.schema import Run
 from perfetto_rocm.sources.sqlite.database import Value, as_text
@@ -19,6 +28,12 @@ from perfetto_rocm.sources.sqlite.database import Value, as_text
 def placeholders_in(extdata: str) -> list[str]:
     names = _parsed(extdata).get(layout.PLACEHOLDERS)
     return list(map(str, names)) if isinstance(names, list) else []
+
+
+def _rank_in(environment: str) -> int:
+    has_any = any(name in environment for name in RANK_VARIABLES)
+    rank = find_rank({key: str(it) for key, it in _parsed(environment).items()} if has_any else {})
+    return ABSENT if rank is None else rank
 
 
 def _parsed(extdata: str) -> dict[str, Any]:
@@ -41,11 +56,11 @@ class CatalogueReader:
             id: (self._text(name), self._text(machine))
             for id, name, machine in self._run.rows("info_node", "id hostname machine_id")
         }
-        nodes = (node for (node,) in self._run.rows("info_process", "nid"))
-        rows = zip(self._rows("info_process", "pid", "command"), nodes, strict=True)
+        more = self._run.rows("info_process", "nid environment")
+        rows = zip(self._rows("info_process", "pid", "command"), more, strict=True)
         found = {
-            id: Process(pid, command, *hosts.get(node, ("", "")))
-            for (id, pid, command), node in rows
+            id: Process(pid, command, *hosts.get(node, NO_HOST), _rank_in(as_text(environment)))
+            for (id, pid, command), (node, environment) in rows
         }
         for id, ours in self._our_extdata("info_process").items():
             pid = ABSENT if layout.PLACEHOLDERS in ours else found[id].pid

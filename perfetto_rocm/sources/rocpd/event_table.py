@@ -10,20 +10,21 @@ from perfetto_rocm.model.notes import Note
 from perfetto_rocm.sources.rocpd.tables import Tables
 
 UNKNOWN_CATEGORY = "unknown"
+INTEGERS = "id category_id stack_id parent_stack_id"
 
 
 class EventTable:
     def __init__(self, tables: Tables) -> None:
         self._tables = tables
         self._extdata = StringPool()
-        self._columns = tables.read(
-            "event", "id category_id stack_id parent_stack_id", "extdata", strings=self._extdata
-        )
+        tables.read_ahead("event", INTEGERS, "extdata", self._extdata)
+        arguments = tables.read("arg", "event_id position", text="name value")
+        self._columns = tables.read("event", INTEGERS, "extdata", strings=self._extdata)
         tables.notes.add(Note.BAD_TEXT, self._extdata.repaired)
         # The column called correlation_id is something else, and often garbage.
         self.corr_id: Ints = self._columns["stack_id"]
         self.parent_corr_id: Ints = self._columns["parent_stack_id"]
-        self.arguments, self._argument_bounds = self._read_arguments()
+        self.arguments, self._argument_bounds = self._group_arguments(arguments)
         self._claimed = np.zeros(len(self) + 1, bool)  # The last one takes ABSENT.
 
     def __len__(self) -> int:
@@ -59,8 +60,7 @@ class EventTable:
         self._tables.notes.add(Note.BAD_MESSAGE, broken[extdata])
         return gather(messages, extdata)
 
-    def _read_arguments(self) -> tuple[Arguments, Ints]:
-        columns = self._tables.read("arg", "event_id position", text="name value")
+    def _group_arguments(self, columns: Columns) -> tuple[Arguments, Ints]:
         owners = find_rows(self._columns["id"], columns.pop("event_id"))
         rows, bounds = group_rows(owners, len(self))
         self._tables.notes.add(Note.ORPHANS, len(owners) - len(rows), "arg")

@@ -23,7 +23,7 @@ from perfetto_rocm.sources.rocpd.catalogue import CatalogueReader, placeholders_
 from perfetto_rocm.sources.rocpd.counters import place_values, split_samples
 from perfetto_rocm.sources.rocpd.event_table import EventTable
 from perfetto_rocm.sources.rocpd.schema import Run
-from perfetto_rocm.sources.rocpd.tables import Tables
+from perfetto_rocm.sources.rocpd.tables import Ahead, Tables
 
 Entry = TypeVar("Entry")
 Work = TypeVar("Work", bound=model.GpuWork)
@@ -67,7 +67,7 @@ KEPT_ASIDE = {
 
 
 class RunReader:
-    def __init__(self, run: Run, notes: Notes, advance: Advance) -> None:
+    def __init__(self, run: Run, notes: Notes, advance: Advance, ahead: Ahead) -> None:
         self._notes, self._is_ours = notes, bool(run.tag(layout.OUR_TAG))
         self._catalogue = CatalogueReader(run, notes)
         self._processes = self._catalogue.processes()
@@ -75,7 +75,9 @@ class RunReader:
         self._agents = self._catalogue.agents()
         self._streams = self._catalogue.names("info_stream")
         self._queues = self._catalogue.names("info_queue")
-        self._tables = Tables(run, notes, advance)
+        self._tables = Tables(run, notes, advance, ahead)
+        for table in () if self._is_ours else ("kernel_dispatch", "region"):
+            self._tables.read_ahead(table, _integers_of(table))
         self._strings = self._tables.strings
         self._events = EventTable(self._tables)
 
@@ -128,9 +130,7 @@ class RunReader:
 
     def _timed(self, table: str, text: str = "") -> Columns:
         names = COMMON | TIMED[table]
-        raw = self._tables.read(
-            table, " ".join([*names, "event_id"]), text + " extdata" * self._is_ours
-        )
+        raw = self._tables.read(table, _integers_of(table), text + " extdata" * self._is_ours)
         if self._is_ours:
             self._restore(table, raw)
         columns = {names.get(name, name): column for name, column in raw.items()}
@@ -316,6 +316,10 @@ class RunReader:
             kernel_counters,
             Notes(),
         )
+
+
+def _integers_of(table: str) -> str:
+    return " ".join([*COMMON, *TIMED[table], "event_id"])
 
 
 def _lookup_in(members: Mapping[str, int]) -> Callable[[str], int]:

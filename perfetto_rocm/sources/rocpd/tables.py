@@ -4,6 +4,7 @@ from collections.abc import Container, Iterable
 
 import numpy as np
 
+from perfetto_rocm._native.builder import ColumnBuilder
 from perfetto_rocm._native.joins import find_rows, gather
 from perfetto_rocm._native.strings import StringPool
 from perfetto_rocm.model.capture import Advance
@@ -11,12 +12,15 @@ from perfetto_rocm.model.columns import ABSENT, Columns, Ints, absent, as_ints
 from perfetto_rocm.model.notes import Note, Notes
 from perfetto_rocm.sources.rocpd import layout
 from perfetto_rocm.sources.rocpd.schema import EVENT_TABLES, Run
+from perfetto_rocm.sources.sqlite.ahead import ReadAhead
 from perfetto_rocm.sources.sqlite.database import Kind
+
+Ahead = ReadAhead[dict[str, ColumnBuilder]]
 
 
 class Tables:
-    def __init__(self, run: Run, notes: Notes, advance: Advance) -> None:
-        self.run, self.notes, self._advance = run, notes, advance
+    def __init__(self, run: Run, notes: Notes, advance: Advance, ahead: Ahead) -> None:
+        self.run, self.notes, self._advance, self._ahead = run, notes, advance, ahead
         self.strings = StringPool()
         self._targets: dict[str, Columns] = {}
         self._text_tables = {"string": self.read("string", "id", text="string")}
@@ -33,16 +37,11 @@ class Tables:
         strings: StringPool | None = None,
     ) -> Columns:
         """Columns that the table lacks are all ABSENT; a table that the run lacks has no rows."""
-        kinds: dict[str, Kind] = dict.fromkeys(integers.split(), "integer")
-        kinds.update(dict.fromkeys(text.split(), "text"))
-        kinds.update(dict.fromkeys(reals.split(), "real"))
+        kinds = _kinds(integers, text, reals)
         columns: Columns = {}
         if relation := self.run.tables.get(table):
-            database = self.run.database
-            present = {name: kinds[name] for name in kinds if name in database.columns(relation)}
-            moved = self._moved(table, kinds.keys() - present.keys(), database.columns(relation))
-            present |= dict.fromkeys((key for key, _, _ in moved.values()), "integer")
-            builders = database.read_columns(
+            present, moved = self._stored(table, kinds)
+            builders = self._ahead.take(table, self._advance) or self.run.database.read_columns(
                 relation, present, strings or self.strings, self._advance, self.run.only(table)
             )
             for name, builder in builders.items():
@@ -50,7 +49,7 @@ class Tables:
                 columns[name] = builder.finish()
             rows = {
                 key: self.resolve(self._target(target)["id"], columns[key], f"{table}.{key}")
-                for key, target in {(key, target) for key, target, _ in moved.values()}
+                for key, target in dict.fromkeys(each[:2] for each in moved.values())
             }
             for name, (key, target, theirs) in moved.items():
                 columns[name] = gather(self._target(target)[theirs], rows[key])
@@ -59,6 +58,25 @@ class Tables:
         for name in kinds.keys() - columns.keys():
             columns[name] = np.full(count, np.nan) if kinds[name] == "real" else absent(count)
         return columns
+
+    def read_ahead(
+        self, table: str, integers: str, text: str = "", strings: StringPool | None = None
+    ) -> None:
+        """Prepare for `read` with the same arguments. Any text must be for a pool of its own."""
+        if table in self.run.tables and self.run.guid is None:
+            present = self._stored(table, _kinds(integers, text, ""))[0]
+            pool = strings or StringPool()
+            if walk := self.run.database.page_walk(self.run.tables[table], present, pool):
+                self._ahead.begin(table, walk)
+
+    def _stored(
+        self, table: str, kinds: dict[str, Kind]
+    ) -> tuple[dict[str, Kind], dict[str, tuple[str, str, str]]]:
+        """The columns to read for these, and those of them that are `_moved`."""
+        known = self.run.database.columns(self.run.tables[table])
+        present = {name: kind for name, kind in kinds.items() if name in known}
+        moved = self._moved(table, kinds.keys() - present.keys(), known)
+        return present | {key: "integer" for key, _, _ in moved.values()}, moved
 
     def _moved(
         self, table: str, missing: Iterable[str], present: Container[str]
@@ -90,3 +108,8 @@ class Tables:
         ids = gather(texts["string"], self.resolve(texts["id"], references, column))
         ids[ids == ABSENT] = self.strings.intern(default)
         return ids
+
+
+def _kinds(integers: str, text: str, reals: str) -> dict[str, Kind]:
+    listed: dict[Kind, str] = {"integer": integers, "text": text, "real": reals}
+    return {name: kind for kind, names in listed.items() for name in names.split()}

@@ -4,13 +4,11 @@ import os
 import re
 from collections import defaultdict
 from functools import partial
-from typing import TYPE_CHECKING
 
 from perfetto_rocm.errors import InputError, OtherFormat
 from perfetto_rocm.model.capture import Probe
-
-if TYPE_CHECKING:
-    from perfetto_rocm.sources.rocprof_csv.table import Header
+from perfetto_rocm.progress import Progress
+from perfetto_rocm.sources.job import Job
 
 FILE_NAME = re.compile(
     r"(.*?)_?(agent_info|counter_collection|(kernel|memory_copy|memory_allocation|scratch_memory"
@@ -45,30 +43,35 @@ def stem_of(path: str) -> str:
     return os.path.join(folder, found[1] if (found := FILE_NAME.fullmatch(name)) else name)
 
 
-def join(probes: list[Probe]) -> list[Probe]:
+def join(job: Job) -> None:
+    runs: defaultdict[str, list[Probe]] = defaultdict(list)
+    for each in job.probes:
+        if each.format == "csv":
+            runs[stem_of(each.path)].append(each)
+    tables = [
+        it._replace(more_paths=tuple(each.path for each in more)) for it, *more in runs.values()
+    ]
+    job.probes = [probe for probe in job.probes if probe.format != "csv"] + tables
+    joined = {probe.path: whole for probe, whole in job.each(_probe_run, tables)}
+    job.probes = [joined.get(probe.path, probe) for probe in job.probes]
+
+
+def _probe_run(probe: Probe, _: Progress) -> Probe:
     from perfetto_rocm.sources.rocprof_csv.reader import guids_in, kind_of, processes_in, read_run
     from perfetto_rocm.sources.rocprof_csv.table import read_header
 
-    runs: defaultdict[str, list[Header]] = defaultdict(list)
-    for each in probes:
-        runs[stem_of(each.path)] += filter(None, [read_header(each.path)])
-    joined = []
-    for stem, headers in runs.items():
-        beside = f"{stem}_agent_info.csv".replace(f"{os.sep}_agent_info", f"{os.sep}agent_info")
-        if all(kind_of(it) != "agents" for it in headers) and os.path.isfile(beside):
-            headers += filter(None, [read_header(beside)])
-        headers.sort(key=lambda header: kind_of(header) == "agents")
-        processes = processes_in(headers, os.path.basename(stem))
-        paths = tuple(header.path for header in headers)
-        read = partial(read_run, headers, processes)
-        joined.append(
-            probes[0]._replace(
-                path=paths[0],
-                size=sum(map(os.path.getsize, paths)),
-                processes=processes,
-                read=read,
-                more_paths=paths[1:],
-                made_from=guids_in(headers),
-            )
-        )
-    return joined
+    stem, headers = stem_of(probe.path), list(filter(None, map(read_header, probe.files)))
+    beside = f"{stem}_agent_info.csv".replace(f"{os.sep}_agent_info", f"{os.sep}agent_info")
+    if all(kind_of(it) != "agents" for it in headers) and os.path.isfile(beside):
+        headers += filter(None, [read_header(beside)])
+    headers.sort(key=lambda header: kind_of(header) == "agents")
+    processes = processes_in(headers, os.path.basename(stem))
+    paths = tuple(header.path for header in headers)
+    return probe._replace(
+        path=paths[0],
+        size=sum(map(os.path.getsize, paths)),
+        processes=processes,
+        read=partial(read_run, headers, processes),
+        more_paths=paths[1:],
+        made_from=guids_in(headers),
+    )

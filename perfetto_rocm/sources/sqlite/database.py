@@ -2,7 +2,7 @@
 
 import os
 import sqlite3
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Literal, NamedTuple, TypeAlias
 
 from perfetto_rocm._native.builder import ColumnBuilder
@@ -100,10 +100,9 @@ class Database:
         only: Filter | None = None,
     ) -> dict[str, ColumnBuilder]:
         """Fill a builder for each of the relation's columns in `kinds`, the fastest way."""
+        if only is None and (walk := self.page_walk(relation, kinds, strings)):
+            return walk(advance)
         builders = {name: ColumnBuilder(kind, strings) for name, kind in kinds.items()}
-        if self._layout and only is None and self._has_plain_pages(relation, self._layout):
-            self._walk_pages(relation, self._layout, builders, advance)
-            return builders
         cursor = self._select(relation, list(kinds), only)
         while rows := cursor.fetchmany(ROWS_PER_FETCH):
             for builder, values in zip(builders.values(), zip(*rows, strict=True), strict=True):
@@ -117,13 +116,12 @@ class Database:
         page_type = os.pread(layout.fd, 1, (self._roots[relation] - 1) * layout.page_size)
         return page_type not in INDEX_PAGE_TYPES
 
-    def _walk_pages(
-        self,
-        relation: str,
-        layout: PageLayout,
-        builders: dict[str, ColumnBuilder],
-        advance: Advance,
-    ) -> None:
+    def page_walk(
+        self, relation: str, kinds: Mapping[str, Kind], strings: StringPool
+    ) -> Callable[[Advance], dict[str, ColumnBuilder]] | None:
+        """None where the page reader cannot do it. Another thread may call the result."""
+        if not (layout := self._layout) or not self._has_plain_pages(relation, layout):
+            return None
         columns, alias = self.columns(relation), self.rowid_alias(relation)
 
         def default_of(position: int, rowid: int) -> Value:
@@ -132,9 +130,14 @@ class Database:
             row: tuple[Value] | None = self._query(query, rowid).fetchone()
             return row[0] if row else None
 
-        stored = {columns[name].position: each for name, each in builders.items() if name != alias}
-        rowids = builders.get(alias) if alias else None
-        walk_table(layout, self._roots[relation], stored, rowids, default_of, advance)
+        def walk(advance: Advance) -> dict[str, ColumnBuilder]:
+            builders = {name: ColumnBuilder(kind, strings) for name, kind in kinds.items()}
+            stored = {columns[name].position: it for name, it in builders.items() if name != alias}
+            rowids = builders.get(alias) if alias else None
+            walk_table(layout, self._roots[relation], stored, rowids, default_of, advance)
+            return builders
+
+        return walk
 
     def _select(self, relation: str, names: Sequence[str], only: Filter | None) -> sqlite3.Cursor:
         present = self.columns(relation)

@@ -90,7 +90,12 @@ def uri_of(path: str) -> str:
 def _connect(path: str, options: str, stack: ExitStack) -> sqlite3.Connection:
     uri = f"{uri_of(path)}?{options}"
     connection = sqlite3.connect(
-        uri, timeout=LOCK_WAIT_SECONDS, isolation_level=None, uri=True, factory=Connection
+        uri,
+        timeout=LOCK_WAIT_SECONDS,
+        isolation_level=None,
+        uri=True,
+        factory=Connection,
+        check_same_thread=False,
     )
     connection.uri = uri
     stack.enter_context(closing(connection))

@@ -18,8 +18,9 @@ def probe(path: str) -> Probe:
         raise OtherFormat("")
     from perfetto_rocm.sources.torch.reader import read_process
 
-    process = read_process(path)
-    return Probe(path, os.path.getsize(path), [process], partial(_read, path, process), path)
+    process, base = read_process(path)
+    read, walls = partial(_read, path, process), {process.host_id: base}
+    return Probe(path, os.path.getsize(path), [process], read, path, wall_offsets=walls)
 
 
 def _read(path: str, process: Process, advance: Advance) -> Generator[Capture, None, None]:

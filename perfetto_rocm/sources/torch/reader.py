@@ -36,13 +36,15 @@ LATEST = 4 * 10**15  # Microseconds, so that a start and a duration add up withi
 NO_SIZE = (ABSENT,) * 3
 
 
-def read_process(path: str) -> Process:
+def read_process(path: str) -> tuple[Process, int]:
+    """And when its clock was 0."""
     document = parse(path, Owner)
     hosts = (it.pid for it in document.trace_events or [] if it.cat.lower() in HOST_CATEGORIES)
     rank = document.distributed_info and document.distributed_info.rank
-    return Process(
+    process = Process(
         whole_number(next(hosts, None)), host=document.host_name, rank=whole_number(rank)
     )
+    return process, document.base_time_nanoseconds
 
 
 def read_capture(path: str, process: Process) -> Capture:

@@ -50,6 +50,7 @@ class Document(Struct, Generic[AnyEvent], rename="camel"):
     trace_events: list[AnyEvent] | None = None
     device_properties: list[Device] = []
     distributed_info: Distributed | None = None
+    base_time_nanoseconds: int = 0  # Without it, times count from 1970.
     host_name: str = field(default="", name="host_name")
 
 

@@ -1,0 +1,98 @@
+"""Count, total and exact quantiles of durations by key, in a form that can be added up.
+
+Equal durations are counted, not listed, so memory stops growing as ranks are added.
+"""
+
+from collections.abc import Hashable, Iterable, Sequence
+from typing import Generic, NamedTuple, TypeVar
+
+import numpy as np
+
+from perfetto_rocm._native.joins import gather
+from perfetto_rocm.model.columns import ABSENT, Ints, absent
+
+Key = TypeVar("Key", bound=Hashable)
+
+
+class Spread(NamedTuple):
+    count: int  # type: ignore[assignment]
+    total: int
+    quantiles: list[float]
+
+
+class Histogram(NamedTuple):
+    row: Ints
+    value: Ints
+    times: Ints
+
+
+class Durations(Generic[Key]):
+    def __init__(self) -> None:
+        self.rows: dict[Key, int] = {}
+        self._parts: list[Histogram] = []  # Each is sorted, and has no pair twice.
+
+    def rows_of(self, keys: Iterable[Key]) -> Ints:
+        return np.array([self.rows.setdefault(key, len(self.rows)) for key in keys], np.int32)
+
+    def add(self, keys: Iterable[Key], groups: Ints, values: Ints) -> "Durations[Key]":
+        """Each value is of the key that its group numbers, or of none if that is ABSENT."""
+        rows, is_kept = self.rows_of(keys), groups != ABSENT
+        self._append(_counted(gather(rows, groups[is_kept]), values[is_kept], None))
+        return self
+
+    def absorb(self, other: "Durations[Key]") -> None:
+        rows = self.rows_of(other.rows)
+        for part in other._parts:
+            part = part._replace(row=gather(rows, part.row))
+            is_sorted = (rows[1:] > rows[:-1]).all()
+            self._append(part if is_sorted else _counted(*part))
+
+    def spreads(self, levels: Sequence[float]) -> dict[Key, Spread]:
+        """Of the keys that have a value. A quantile between two is interpolated linearly."""
+        rows, values, times = self._whole()
+        firsts = np.flatnonzero(np.diff(rows, prepend=ABSENT))
+        ends = np.cumsum(times, dtype=np.int64)
+        counts = np.add.reduceat(times, firsts, dtype=np.int64)
+        places, before = np.outer(counts - 1, levels), (ends - times)[firsts, None]
+        below, above = (
+            values[ends.searchsorted(before + whole(places).astype(np.int64), "right")]
+            for whole in (np.floor, np.ceil)
+        )
+        totals = np.add.reduceat(values.astype(np.int64) * times, firsts)
+        columns = (rows[firsts], counts, totals, below + (above - below) * (places % 1))
+        keys, found = list(self.rows), zip(*(it.tolist() for it in columns), strict=True)
+        return {keys[row]: Spread(*figures) for row, *figures in found}
+
+    def _append(self, part: Histogram) -> None:
+        self._parts.append(part)
+        if sum(len(each.row) for each in self._parts) > 2 * len(self._parts[0].row):
+            self._whole()
+
+    def _whole(self) -> Histogram:
+        if len(self._parts) != 1:
+            parts = [Histogram(absent(0), absent(0), absent(0)), *self._parts]
+            self._parts = [_counted(*map(np.concatenate, zip(*parts, strict=True)))]
+        return self._parts[0]
+
+
+def _counted(rows: Ints, values: Ints, times: Ints | None) -> Histogram:
+    """Neither rows nor values are negative."""
+    bits = int(values.max(initial=0)).bit_length()
+    if bits + int(rows.max(initial=0)).bit_length() >= 63:
+        order = np.lexsort((values, rows))
+        rows, values = rows[order], values[order]
+    else:  # One plain sort is ten times faster.
+        keys = rows.astype(np.int64) << bits | values
+        if times is None:
+            keys.sort()
+        else:
+            keys = keys[order := np.argsort(keys, kind="stable")]
+        rows, values = (keys >> bits).astype(np.int32), keys & ((1 << bits) - 1)
+    is_first = np.ones(len(rows), bool)
+    is_first[1:] = (rows[1:] != rows[:-1]) | (values[1:] != values[:-1])
+    firsts = np.flatnonzero(is_first)
+    if times is None:
+        times = np.diff(firsts, append=len(rows))
+    else:
+        times = np.add.reduceat(times[order], firsts, dtype=np.int64)
+    return Histogram(rows[firsts], values[firsts], times)

@@ -1,0 +1,49 @@
+"""Whether a run can be trusted."""
+
+from itertools import pairwise
+
+from perfetto_rocm.analysis.digest import Digest
+from perfetto_rocm.analysis.run import Period
+from perfetto_rocm.model.notes import Note
+
+LOSSES = (Note.LOST, Note.DAMAGED, Note.RECOVERED, Note.NO_START, Note.OVERVIEW)
+# By their key in the digest's sums.
+PROBLEMS = {
+    "cut_short": "processes with GPU work that did not exit normally",
+    "unfinished": "kernels and copies that never finished",
+}
+WARNINGS = {
+    "fruitless": "launch calls with no GPU work, a sign of lost kernels",
+    "missing_ids": "holes in the dispatch ids, a sign of lost or filtered kernels",
+}
+RERUNS = (
+    "it has processes with one command that never ran side by side. If they are separate runs, "
+    "name each by itself"
+)
+
+
+def problems_of(digest: Digest) -> list[str]:
+    """Each makes a diff invalid."""
+    notes = digest.notes
+    return [
+        *["it has no GPU work"] * (not digest.sums["work"]),
+        *(f"it has {notes.describe(note)}" for note in LOSSES if note in notes.totals()),
+        *_counted(digest, PROBLEMS),
+    ]
+
+
+def warnings_of(digest: Digest) -> list[str]:
+    is_suspect = _look_like_reruns(digest.periods) and Note.RUNS not in digest.notes.totals()
+    return [*[RERUNS] * is_suspect, *_counted(digest, WARNINGS)]
+
+
+def _counted(digest: Digest, texts: dict[str, str]) -> list[str]:
+    return [f"it has {it}: {digest.sums[key]:,}" for key, it in texts.items() if digest.sums[key]]
+
+
+def _look_like_reruns(periods: list[Period]) -> bool:
+    ordered = sorted(periods)
+    return len(ordered) > 1 and all(
+        role == next_role and (start > end or start == first)
+        for (role, first, end), (next_role, start, _) in pairwise(ordered)
+    )

@@ -1,0 +1,55 @@
+"""The report of `summary --by rank`."""
+
+from typing import Any
+
+from perfetto_rocm.reports.document import Block, Name, Paragraph, table
+from perfetto_rocm.reports.numbers import amount, share
+
+MEASURES = {"busy_ns": "busy", "compute_ns": "outside collectives", "wait_ns": "waiting in them"}
+
+
+def rank_blocks(data: dict[str, Any], top: int) -> list[Block]:
+    ranks = sorted(
+        data["ranks"], key=lambda it: (it["wait_ns"] is None, it["wait_ns"] or 0, -it["busy_ns"])
+    )
+    spread = [
+        [MEASURES[key], *map(amount, figures.values())]
+        for key, figures in data["rank_spread"].items()
+    ]
+    rows = [
+        [
+            *(amount(it[key]) for key in MEASURES),
+            f"{it['collectives']:,}",
+            share(it["came_last"], it["matched"]),
+            Name(_title(it)),
+        ]
+        for it in ranks
+    ]
+    headers = f"{','.join(MEASURES.values())},collectives,came last,<rank"
+    return [
+        Paragraph(_verdict(data)),
+        *table("Spread over ranks", "<time,least,median,most", spread, 0),
+        *table("Ranks, those that wait least first", headers, rows, top),
+    ]
+
+
+def _verdict(data: dict[str, Any]) -> list[str]:
+    if slow := data["straggler"]:
+        return [
+            "The others wait for ",
+            Name(_title(slow)),
+            f". It came last to {slow['came_last']:,} of {slow['matched']:,} collectives and "
+            f"waited {amount(slow['wait_ns'])}; the others typically waited "
+            f"{amount(slow['others_wait_ns'])}.",
+        ]
+    if "wait_ns" in data["rank_spread"]:
+        return ["No rank stands out as the one that the others wait for."]
+    return [
+        "No two ranks ran a collective equally often, so waiting is not known. See --collectives."
+    ]
+
+
+def _title(row: dict[str, Any]) -> str:
+    owner = f"pid {row['pid']}" if row["rank"] is None else f"rank {row['rank']}"
+    owner = "a process" if row["rank"] is None and row["pid"] is None else owner
+    return f"{owner} ({', '.join(filter(None, [row['host'], row['gpu']]))})"

@@ -1,0 +1,35 @@
+"""Keep some ranks of a job. The files of the others are not read."""
+
+import os
+from itertools import count
+
+from perfetto_rocm.errors import NothingInScope
+from perfetto_rocm.model.capture import with_processes
+from perfetto_rocm.model.columns import ABSENT
+from perfetto_rocm.model.notes import Note
+from perfetto_rocm.sources.job import Job
+from perfetto_rocm.values import Spans
+
+
+def keep_ranks(job: Job, chosen: Spans) -> None:
+    ranks = [[process.rank for process in probe.processes] for probe in job.probes]
+    if are_unknown := all(rank == ABSENT for own in ranks for rank in own):
+        numbers = count()
+        ranks = [[next(numbers) for _ in own] for own in ranks]
+    kept = []
+    for probe, own in zip(job.probes, ranks, strict=True):
+        rows = {n for n, rank in enumerate(own) if any(a <= rank <= b for a, b in chosen)}
+        job.notes.add(Note.OTHER_RANKS, len(own) - len(rows))
+        if rows:
+            kept.append(
+                probe if len(rows) == len(own) else with_processes(probe, rows.__contains__)
+            )
+            job.notes.add(
+                Note.NUMBERED, are_unknown * len(rows), f"{os.path.basename(probe.path)}:"
+            )
+    if not kept:
+        known = [rank for own in ranks for rank in own if rank != ABSENT] or [0]
+        raise NothingInScope(
+            f"the job has none of those ranks. Choose from {min(known)} to {max(known)}."
+        )
+    job.probes = kept

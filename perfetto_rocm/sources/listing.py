@@ -1,0 +1,52 @@
+"""The files that an INPUT stands for: itself, a package's, or all under a folder."""
+
+import os
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from perfetto_rocm.sources import package, pftrace
+
+
+class File(NamedTuple):
+    path: str
+    size: int
+    identity: tuple[int, int]
+    is_required: bool  # Else it is passed over if it is no capture.
+
+
+class Listing(NamedTuple):
+    path: str
+    files: list[File]
+    traces: list[File]  # Those of a folder.
+
+
+def list_files(path: str, required_endings: tuple[str, ...]) -> Listing:
+    if index := package.index_in(path):
+        return Listing(path, [_file(each, True) for each in package.listed_files(index)], [])
+    if not os.path.isdir(path):
+        return Listing(path, [_file(path, True)], [])
+    listing = Listing(path, [], [])
+    for each in _paths_under(path, set()):
+        is_required = each.removesuffix(".gz").endswith(required_endings)
+        if is_required or os.path.exists(each):
+            is_trace = each.endswith(".pftrace") or pftrace.is_trace(each)
+            (listing.traces if is_trace else listing.files).append(_file(each, is_required))
+    return listing
+
+
+def _paths_under(folder: str, seen: set[tuple[int, int]]) -> Iterator[str]:
+    seen.add(_file(folder).identity)
+    for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
+        if entry.name.startswith("."):  # Such as the ._ twins that macOS adds to archives.
+            continue
+        if entry.is_dir() and (index := package.index_in(entry.path)):
+            yield from package.listed_files(index)
+        elif not entry.is_dir():
+            yield entry.path
+        elif _file(entry.path).identity not in seen:  # Links can lead in a circle.
+            yield from _paths_under(entry.path, seen)
+
+
+def _file(path: str, is_required: bool = False) -> File:
+    status = os.stat(path) if os.path.exists(path) else os.lstat(path)  # Its probe will say.
+    return File(path, status.st_size, (status.st_dev, status.st_ino), is_required)

@@ -1,0 +1,134 @@
+"""Encode one input as pieces, any of which can stand between a trace's head and tail."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing
+from dataclasses import replace
+from itertools import count, pairwise
+from typing import BinaryIO, NamedTuple
+
+import numpy as np
+
+from perfetto_rocm.model.capture import TIMED_TABLES, Capture, Probe
+from perfetto_rocm.model.catalogue import Process
+from perfetto_rocm.model.columns import ABSENT
+from perfetto_rocm.model.notes import Note, Notes
+from perfetto_rocm.model.ranges import NEVER
+from perfetto_rocm.output import worded
+from perfetto_rocm.progress import Progress
+from perfetto_rocm.scope.kinds import keep_kinds
+from perfetto_rocm.sources.job import read_input
+from perfetto_rocm.timeline.extent import Extent
+from perfetto_rocm.timeline.ids import IdShare, InputIds
+from perfetto_rocm.timeline.naming import Naming
+from perfetto_rocm.timeline.process import ProcessTimeline, Style
+from perfetto_rocm.timeline.stream import ChunkStream
+from perfetto_rocm.workers import THREADS
+
+LANDMARKS = 256
+
+
+class Piece(NamedTuple):
+    """A process's events, or those that start in one window of time."""
+
+    number: int  # Of its capture in the input.
+    window: int
+    process: Process
+    pid: int  # In the trace.
+    offset: int
+    extent: Extent
+    overhead: int  # The bytes that a further window would take again.
+    counts: dict[str, int]
+    # Only if it may be cut: starts that divide its events evenly, and its last time.
+    landmarks: list[int]
+    end: int
+
+
+class Written(NamedTuple):
+    pieces: list[Piece]
+    notes: Notes
+
+
+class Encoding(NamedTuple):
+    """One input's task."""
+
+    probe: Probe
+    ids: IdShare
+    style: Style
+    naming: Naming
+    compress: bool
+    may_cut: bool
+    cuts: Mapping[int, Sequence[int]] | None = None  # Only these captures, cut at these times.
+
+    def into(self, file: BinaryIO, progress: Progress) -> Written:
+        written, ids, offset = Written([], Notes()), InputIds(*self.ids), 0
+        with (
+            closing(ChunkStream(file, self.compress, THREADS.get())) as stream,
+            closing(read_input(self.probe, progress.read, written.notes)) as captures,
+        ):
+            numbers = count()  # `enumerate` would hold each capture while the next is read.
+            for capture in captures:
+                number = next(numbers)
+                pid, capture = ids.next_pid(), keep_kinds(capture, self.style.events)
+                progress.begin_writing(capture.event_count)
+                for window, part in self._windows(capture, number):
+                    overhead = self._put(part, pid, ids, stream, progress)
+                    extent = stream.drain()  # The next may add to the strings that these read.
+                    times = _times(part) if self.may_cut else ([], ABSENT)
+                    place = (number, window, part.process, pid, offset, extent, overhead)
+                    written.pieces.append(Piece(*place, _counts(part), *times))
+                    offset += extent.stored
+                capture = part = None  # type: ignore[assignment]  # Before the next is read.
+        return written
+
+    def into_path(self, path: str, output: str, progress: Progress) -> Written:
+        with worded(output), open(path, "r+b") as file:
+            return self.into(file, progress)
+
+    def _put(
+        self, capture: Capture, pid: int, ids: InputIds, stream: ChunkStream, progress: Progress
+    ) -> int:
+        heading = self.naming.heading(capture, pid, self.probe)
+        timeline = ProcessTimeline(capture, self.style, ids, heading)
+        head = timeline.head()
+        stream.put(lambda: head)
+        for chunk in timeline.chunks():
+            stream.put(chunk.encode)
+            progress.wrote(chunk.events)
+        return len(head)
+
+    def _windows(self, capture: Capture, number: int) -> Iterator[tuple[int, Capture]]:
+        if self.cuts is None:
+            yield 0, capture
+        elif number in self.cuts:
+            notes = capture.notes
+            for window, (first, past) in enumerate(pairwise([0, *self.cuts[number], NEVER])):
+                part = _between(capture, first, past, notes)
+                if part.event_count or not (window or capture.event_count):
+                    notes.add(Note.CUT, 1)
+                    yield window, part
+                    notes = Notes()
+
+
+def _between(capture: Capture, first: int, past: int, notes: Notes) -> Capture:
+    spans = {
+        name: slice(*getattr(getattr(capture, name), column).searchsorted([first, past]))
+        for name, column in (dict.fromkeys(TIMED_TABLES, "start") | {"samples": "time"}).items()
+    }
+    tables = {name: getattr(capture, name).take(span) for name, span in spans.items()}
+    calls = spans["calls"]
+    for work in (tables["kernels"], tables["copies"]):
+        is_here = (calls.start <= work.launch) & (work.launch < calls.stop)
+        work.launch = np.where(is_here, work.launch - calls.start, ABSENT)
+    return replace(capture, **tables, notes=notes)
+
+
+def _times(capture: Capture) -> tuple[list[int], int]:
+    step = max(capture.event_count // LANDMARKS, 1)
+    starts = [*(getattr(capture, name).start for name in TIMED_TABLES), capture.samples.time]
+    return np.sort(np.concatenate([it[::step] for it in starts])).tolist(), capture.bounds[1]
+
+
+def _counts(capture: Capture) -> dict[str, int]:
+    return {name: len(getattr(capture, name)) for name in TIMED_TABLES} | {
+        "counter_values": len(capture.samples) + capture.kernels.counter_count
+    }

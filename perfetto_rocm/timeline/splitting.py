@@ -1,0 +1,215 @@
+"""Write a job from stored pieces: as one trace, or as several with an index."""
+
+import json
+import math
+import os
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+
+import numpy as np
+
+from perfetto_rocm.errors import OutputError, UsageError
+from perfetto_rocm.model.columns import ABSENT
+from perfetto_rocm.model.notes import Note
+from perfetto_rocm.output import check_output, is_device, replace_atomically
+from perfetto_rocm.progress import Progress
+from perfetto_rocm.signatures import LARGEST_FOR_THE_UI
+from perfetto_rocm.timeline.extent import Extent
+from perfetto_rocm.timeline.store import Store, Stored, open_store
+from perfetto_rocm.timeline.trace import Outcome, TracePlan
+from perfetto_rocm.workers import sound
+
+INDEX_FORMAT = 1
+MOST_PARTS, MOST_ROUNDS = 20_000, 8
+SLACK = 1.1  # More windows than the bytes call for, as events differ in size.
+TAIL_SLACK = 300  # For the notice of cutting, which is not yet in the tail when room is measured.
+
+Groups = dict[str, list[Stored]]
+
+
+def write_from_pieces(plan: TracePlan, progress: Progress) -> Outcome:
+    config, job = plan.config, plan.job
+    if is_device(plan.path):
+        raise OutputError(f"{plan.path} cannot take parts or a cluster's work. Name a file.")
+    check_output(plan.path, job.files)
+    with open_store(plan) as store:
+        stored = [
+            Stored(index, path, piece)
+            for index, path, result in store.encode(dict(enumerate(plan.encodings)), progress)
+            for piece in plan.accept(plan.encodings[index].probe, result)
+        ]
+        if store.reused:
+            job.notes.remarks.append(f"inputs that an earlier try had finished: {store.reused:,}")
+        plan.finish()
+        if not (config.split_by or config.max_size):
+            return Outcome(plan.path, store.assemble({plan.path: stored}), plan.counts)
+        stem, ending = _stem_and_ending(plan.path)
+        parts = Splitter(plan, store).parts(stored)
+        traces = {f"{stem}{'.' * bool(name)}{name}{ending}": own for name, own in parts.items()}
+        for path in (*traces, index := f"{stem}.index.json"):
+            check_output(path, job.files)
+        with replace_atomically(index) as file:
+            extents = store.assemble(traces)
+            file.write(_index_text(plan, traces, extents))
+        _note_leftovers(plan, stem, ending, traces)
+    return Outcome(index, extents, plan.counts)
+
+
+class Splitter:
+    """Processes stay whole where they can. Sizes are those before compression."""
+
+    def __init__(self, plan: TracePlan, store: Store) -> None:
+        self._plan, self._store = plan, store
+        self._by, self._period = plan.config.split_by or ("", 0)
+        is_by_size = self._by == "time" and not self._period
+        self._limit = plan.config.max_size or (LARGEST_FOR_THE_UI if is_by_size else math.inf)
+        self._room = self._limit - plan.tail(plan.head[1])[1].size - TAIL_SLACK
+
+    def parts(self, stored: list[Stored]) -> Groups:
+        """By what to add to the output's name."""
+        groups = self._groups(stored)
+        windows = self._cut_to_fit(groups)
+        parts = [
+            (name, own) for name, group in groups.items() for own in windows.get(name, [group])
+        ]
+        if self._by in ("rank", "host"):
+            totals, seen, named = Counter(name for name, _ in parts), Counter[str](), {}
+            for name, own in parts:
+                seen[name] += 1
+                named[
+                    name + f".{_numbered('part', seen[name], totals[name])}" * (totals[name] > 1)
+                ] = own
+            return named
+        if len(parts) == 1 and not self._by:
+            return {"": parts[0][1]}
+        return {_numbered("part", n, len(parts)): own for n, (_, own) in enumerate(parts, 1)}
+
+    def _groups(self, stored: list[Stored]) -> Groups:
+        groups: defaultdict[str, list[Stored]] = defaultdict(list)
+        last_rank, size = max(each.piece.process.rank for each in stored), 0
+        for each in stored:
+            process, name = each.piece.process, ""
+            if self._by == "rank":
+                has_rank = process.rank != ABSENT
+                name = (
+                    _numbered("rank", process.rank, last_rank)
+                    if has_rank
+                    else f"pid{each.piece.pid}"
+                )
+            elif self._by == "host":  # Its name is the capture's word, and must not make a path.
+                name = re.sub(r"[^a-z0-9_-]", "_", process.host.lower())[:64] or "unknown"
+            elif not self._by:
+                is_new = not groups or size + each.piece.extent.size > self._room
+                size = each.piece.extent.size + (0 if is_new else size)
+                name = str(len(groups) + is_new)
+            groups[name].append(each)
+        return groups
+
+    def _cut_to_fit(self, groups: Groups) -> dict[str, list[list[Stored]]]:
+        """Sizes are known only once a window is written, so one may need cutting again."""
+        cuts = {name: own for name, group in groups.items() if (own := self._first_cuts(group))}
+        windows, todo = dict[str, list[list[Stored]]](), dict(cuts)
+        for _ in range(MOST_ROUNDS):
+            if sum(map(len, cuts.values())) >= MOST_PARTS:
+                raise UsageError(f"that makes over {MOST_PARTS:,} traces. Ask for larger ones.")
+            windows |= self._encode(groups, todo)
+            more = {
+                name: [it for own in windows[name] for it in self._cuts_in(own)] for name in todo
+            }
+            if not (todo := {name: sorted({*cuts[name], *it}) for name, it in more.items() if it}):
+                self._plan.job.notes.add(Note.CUT, sum(len(groups[name]) for name in cuts))
+                return windows
+            cuts |= todo
+        raise self._too_small()
+
+    def _first_cuts(self, group: list[Stored]) -> list[int]:
+        starts = [time for each in group for time in each.piece.landmarks[:1]]
+        if not (self._period and starts):
+            return self._cuts_in(group)
+        first, last = min(starts), max(each.piece.end for each in group)
+        cuts = range(first + self._period, last + 1, self._period)
+        return list(cuts[:MOST_PARTS]) or self._cuts_in(group)
+
+    def _cuts_in(self, members: list[Stored]) -> list[int]:
+        pieces = [each.piece for each in members]
+        size, overhead = sum(it.extent.size for it in pieces), sum(it.overhead for it in pieces)
+        if size <= self._room:
+            return []
+        times = np.array([time for it in pieces for time in it.landmarks], np.int64)
+        if overhead >= self._room or not len(times):
+            raise self._too_small()
+        weights = [it.extent.size / len(it.landmarks) for it in pieces for _ in it.landmarks]
+        order = np.argsort(times, kind="stable")
+        before = np.cumsum(np.array(weights)[order])
+        count = min(math.ceil(SLACK * (size - overhead) / (self._room - overhead)), MOST_PARTS + 1)
+        rows = before.searchsorted(before[-1] * np.arange(1, count) / count)
+        later = times[times > times.min()]
+        if not len(later):
+            raise self._too_small()
+        cuts: list[int] = np.unique(times[order][rows].clip(later.min())).tolist()
+        return cuts
+
+    def _encode(self, groups: Groups, cuts: dict[str, list[int]]) -> dict[str, list[list[Stored]]]:
+        group_of = {(it.input, it.piece.number): name for name in cuts for it in groups[name]}
+        by_input: defaultdict[int, dict[int, list[int]]] = defaultdict(dict)
+        for (index, number), name in sorted(group_of.items()):
+            by_input[index][number] = cuts[name]
+        encodings = {n: self._plan.encodings[n]._replace(cuts=own) for n, own in by_input.items()}
+        found = {name: defaultdict[int, list[Stored]](list) for name in cuts}
+        for index, path, result in self._store.encode(encodings):
+            for piece in sound(result).pieces:
+                found[group_of[index, piece.number]][piece.window].append(
+                    Stored(index, path, piece)
+                )
+        return {name: [own[window] for window in sorted(own)] for name, own in found.items()}
+
+    def _too_small(self) -> UsageError:
+        return UsageError(
+            f"no traces of {self._limit:,} bytes can hold this job, as each needs its processes' "
+            "tracks and names. Give a larger --max-size, or --split-by rank."
+        )
+
+
+def _numbered(word: str, number: int, last: int) -> str:
+    return f"{word}{number:0{len(str(last))}}"
+
+
+def _stem_and_ending(path: str) -> tuple[str, str]:
+    stem, ending = os.path.splitext(plain := path.removesuffix(".gz"))
+    return stem, ending + path[len(plain) :]
+
+
+def _index_text(plan: TracePlan, traces: Groups, extents: dict[str, Extent]) -> bytes:
+    parts = []
+    for path, members in traces.items():
+        pieces = [each.piece for each in members]
+        counts: Counter[str] = Counter()
+        for piece in pieces:
+            counts.update(piece.counts)
+        timed = [piece for piece in pieces if piece.landmarks]
+        parts.append(
+            {
+                "file": os.path.basename(path),
+                "size": extents[path].stored,
+                "start_ns": min((piece.landmarks[0] for piece in timed), default=None),
+                "end_ns": max((piece.end for piece in timed), default=None),
+                "ranks": sorted({piece.process.rank for piece in pieces} - {ABSENT}),
+                "hosts": sorted({piece.process.host for piece in pieces} - {""}),
+                "pids": [piece.pid for piece in pieces],
+                **counts,
+            }
+        )
+    rows = ",\n".join(f"  {json.dumps(part)}" for part in parts)
+    by = json.dumps(plan.config.split_by.by if plan.config.split_by else "size")
+    return f'{{"index_format": {INDEX_FORMAT}, "split_by": {by}, "parts": [\n{rows}\n]}}\n'.encode()
+
+
+def _note_leftovers(plan: TracePlan, stem: str, ending: str, written: Iterable[str]) -> None:
+    folder, base = os.path.split(stem)
+    alike = re.compile(rf"{re.escape(base)}\.([\w-]+\.)?(part|rank|pid)\d+{re.escape(ending)}")
+    names = set(filter(alike.fullmatch, os.listdir(folder or ".")))
+    if left := sorted(names - set(map(os.path.basename, written))):
+        plan.job.notes.remarks.append(
+            f"parts of an earlier split, not in the index: {len(left):,}, such as {left[0]}"
+        )

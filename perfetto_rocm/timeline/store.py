@@ -1,0 +1,153 @@
+"""Keep each input's pieces in a folder beside the output, where a restarted job finds them."""
+
+import hashlib
+import os
+import shutil
+import zlib
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from functools import partial
+from typing import NamedTuple
+
+from msgspec import MsgspecError, Struct, json
+
+from perfetto_rocm.errors import InputError, UsageError
+from perfetto_rocm.model.notes import Notes
+from perfetto_rocm.output import move_into_place, replace_atomically, worded
+from perfetto_rocm.progress import Progress
+from perfetto_rocm.timeline.extent import Extent
+from perfetto_rocm.timeline.pieces import Encoding, Piece, Written
+from perfetto_rocm.timeline.trace import COPY_BYTES, TracePlan, copy_range
+from perfetto_rocm.version import VERSION
+from perfetto_rocm.workers import sound
+
+
+class Stored(NamedTuple):
+    input: int
+    path: str
+    piece: Piece
+
+
+class Receipt(Struct):
+    """Written when a file of pieces is whole."""
+
+    checksum: int
+    pieces: list[Piece]
+    notes: dict[str, dict[str, int]]
+    sums: dict[str, int]
+    peaks: dict[str, int]
+
+
+class Store:
+    def __init__(self, plan: TracePlan, folder: str) -> None:
+        self._plan, self._folder = plan, folder
+        config, job = plan.config, plan.job
+        shared = [*config.counting.definitions, config.counting.analysis_configs]
+        shared += job.files if config.scope.is_timed else []
+        facts = (VERSION, config.scope, config.counting, config.overview, job.shifts)
+        self._common = repr((facts, [_state(path) for path in shared if path]))
+        self.reused = 0
+
+    def encode(
+        self, encodings: dict[int, Encoding], progress: Progress | None = None
+    ) -> Iterator[tuple[int, str, Written | InputError]]:
+        """Yield each one's index, its file, and what that holds."""
+        paths = [self._path_of(each) for each in encodings.values()]
+        tasks = map(partial(partial, _encode), encodings.values(), paths)
+        sizes = [each.probe.size for each in encodings.values()]
+        results = self._plan.job.workers.map(tasks, sizes, progress)
+        for index, path, result in zip(encodings, paths, results, strict=True):
+            self.reused += not isinstance(result, InputError) and result[1]
+            yield index, path, result if isinstance(result, InputError) else result[0]
+
+    def assemble(self, traces: dict[str, list[Stored]]) -> dict[str, Extent]:
+        """No output is replaced until all are whole."""
+        plan, extents, tasks = self._plan, {}, []
+        drafts = {path: os.path.join(self._folder, f"{n}.trace") for n, path in enumerate(traces)}
+        for path, members in traces.items():
+            extent = plan.head[1]
+            for member in members:
+                extent = extent.then(member.piece.extent)
+            tail, extents[path] = plan.tail(extent)
+            spans = [(it.path, it.piece.offset, it.piece.extent.stored) for it in members]
+            tasks.append(partial(_assemble, drafts[path], path, bytes(plan.head[0]), spans, tail))
+        for result in plan.job.workers.map(tasks, [0] * len(tasks)):
+            sound(result)
+        for path, draft in drafts.items():
+            move_into_place(draft, path)
+        return extents
+
+    def _path_of(self, encoding: Encoding) -> str:
+        probe = encoding.probe
+        own = (list(map(_state, probe.files)), probe.processes, sorted(probe.skipped), encoding[1:])
+        name = hashlib.sha256(ascii((self._common, own)).encode()).hexdigest()[:32]
+        return os.path.join(self._folder, name)
+
+
+@contextmanager
+def open_store(plan: TracePlan) -> Iterator[Store]:
+    """After a failure on a cluster it stays, if it holds any work."""
+    parent, name = os.path.split(os.path.realpath(plan.path))
+    folder = os.path.join(parent, f".{name[:200]}.parts")
+    with worded(plan.path), suppress(FileExistsError):
+        os.mkdir(folder)
+    is_of_use = plan.job.workers.is_remote
+    try:
+        yield Store(plan, folder)
+        is_of_use = False
+    except UsageError:
+        is_of_use = False
+        raise
+    finally:
+        if not (is_of_use and any(it.endswith(".json") for it in os.listdir(folder))):
+            plan.job.workers.close()  # So that none is still writing there.
+            shutil.rmtree(folder, ignore_errors=True)
+
+
+def _encode(encoding: Encoding, path: str, progress: Progress) -> tuple[Written, bool]:
+    """And whether it was there already. Two workers may do this at once, to the same effect."""
+    if not os.path.isdir(folder := os.path.dirname(path)):
+        raise UsageError(f"{folder} is not there for a worker. Use storage that all hosts share.")
+    with suppress(OSError, MsgspecError), open(f"{path}.json", "rb") as saved:
+        receipt = json.decode(saved.read(), type=Receipt)
+        if receipt.checksum == _checksum(path):
+            notes = Notes()
+            notes.add_record(receipt.notes)
+            notes.sums.update(receipt.sums)
+            notes.peaks.update(receipt.peaks)
+            return Written(receipt.pieces, notes), True
+    with replace_atomically(path) as file:
+        pieces, notes = written = encoding.into(file, progress)
+    with replace_atomically(f"{path}.json") as file:
+        tallies = dict(notes.sums), dict(notes.peaks)
+        file.write(json.encode(Receipt(_checksum(path), pieces, notes.to_record(), *tallies)))
+    return written, False
+
+
+def _assemble(
+    draft: str,
+    path: str,
+    head: bytes,
+    spans: Sequence[tuple[str, int, int]],
+    tail: bytes,
+    _: Progress,
+) -> None:
+    with worded(path), replace_atomically(draft) as file:
+        file.write(head)
+        for span in spans:
+            copy_range(*span, file)
+        file.write(tail)
+
+
+def _checksum(path: str) -> int:
+    checksum = 0
+    with open(path, "rb") as file:
+        while block := file.read(COPY_BYTES):
+            checksum = zlib.crc32(block, checksum)
+    return checksum
+
+
+def _state(path: str) -> tuple[str, int, int]:
+    with suppress(OSError):
+        return os.path.abspath(path), (status := os.stat(path)).st_size, status.st_mtime_ns
+    return path, 0, 0
