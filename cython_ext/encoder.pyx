@@ -125,7 +125,8 @@ cdef inline uint8_t* put_plain_event(
     p = put_uint(p, pf.PACKET_SEQUENCE_ID, sequence)
     cdef uint8_t* event = begin_nested(p, pf.PACKET_TRACK_EVENT)
     p = put_uint(event, pf.EVENT_TYPE, type)
-    p = put_uint(p, pf.EVENT_TRACK_UUID, track)
+    if track != ABSENT:
+        p = put_uint(p, pf.EVENT_TRACK_UUID, track)
     if type == pf.COUNTER:
         p = put_fixed64(p, pf.EVENT_DOUBLE_COUNTER_VALUE, value)
     return end_nested(packet, end_nested(event, p))
@@ -136,6 +137,7 @@ cdef class SliceWriter:
     cdef Pool* strings
     cdef int64_t string_count
     cdef int64_t sequence
+    cdef int64_t usual_track  # The sequence's default, which its events need not name.
     cdef Bytes out
     cdef Bytes fresh  # The strings that the current slice is the first to use.
     cdef Interner categories, names, keys, values
@@ -232,6 +234,18 @@ cdef class SliceWriter:
                     p = self.put_annotation(p, key, many.field, value)
         return p
 
+    cdef int begin_sequence(self, int64_t usual_track) except -1 nogil:
+        cdef uint8_t* start = room(&self.out, MAX_FIELD * PACKET_FIELDS)
+        cdef uint8_t* packet = begin_nested(start, pf.TRACE_PACKET)
+        cdef uint8_t* p = put_uint(packet, pf.PACKET_SEQUENCE_ID, self.sequence)
+        p = put_uint(p, pf.PACKET_SEQUENCE_FLAGS, pf.STATE_CLEARED)
+        cdef uint8_t* defaults = begin_nested(p, pf.PACKET_DEFAULTS)
+        cdef uint8_t* of_events = begin_nested(defaults, pf.DEFAULTS_TRACK_EVENT)
+        p = put_uint(of_events, pf.EVENT_DEFAULTS_TRACK_UUID, usual_track)
+        p = end_nested(packet, end_nested(defaults, end_nested(of_events, p)))
+        self.usual_track, self.out.size = usual_track, p - self.out.data
+        return 0
+
     cdef int put_slice(self, const Table* table, int64_t row) except -1 nogil:
         cdef int64_t start = at(table.start, row), track = look_up(&table.track, row)
         cdef int64_t first_flow = at_or_absent(table.flow_out_bounds, row)
@@ -244,14 +258,16 @@ cdef class SliceWriter:
             annotations += length(at_or_absent(spans.begin, row), at_or_absent(spans.end, row))
         cdef size_t most = MAX_FIELD * (2 * PACKET_FIELDS + ANNOTATION_FIELDS * annotations + flows)
 
-        cdef int flags = pf.NEEDS_STATE if self.out.size else pf.NEEDS_STATE | pf.STATE_CLEARED
+        if not self.out.size:
+            self.begin_sequence(track)
+        track = ABSENT if track == self.usual_track else track
         cdef uint8_t* packet = begin_nested(room(&self.out, most), pf.TRACE_PACKET)
         cdef uint8_t* p = put_uint(packet, pf.PACKET_TIMESTAMP, start)
         p = put_uint(p, pf.PACKET_SEQUENCE_ID, self.sequence)
-        p = put_uint(p, pf.PACKET_SEQUENCE_FLAGS, flags)
         cdef uint8_t* event = begin_nested(p, pf.PACKET_TRACK_EVENT)
         p = put_uint(event, pf.EVENT_TYPE, pf.SLICE_BEGIN)
-        p = put_uint(p, pf.EVENT_TRACK_UUID, track)
+        if track != ABSENT:
+            p = put_uint(p, pf.EVENT_TRACK_UUID, track)
         p = put_uint(p, pf.EVENT_NAME_IID, self.iid(&self.names, look_up(&table.name, row)))
         p = put_uint(
             p, pf.EVENT_CATEGORY_IIDS, self.iid(&self.categories, look_up(&table.category, row))

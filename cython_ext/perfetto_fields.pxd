@@ -59,7 +59,6 @@ cdef enum:
 
 cdef enum:
     STATE_CLEARED = 1
-    NEEDS_STATE = 2
 
 cdef enum:
     SLICE_BEGIN = 1

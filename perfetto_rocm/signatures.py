@@ -18,7 +18,7 @@ JOURNAL_SUFFIX = ".pfjournal"
 GZIP_MAGIC = b"\x1f\x8b"
 BASELINE_KEY = "baseline_format"  # It sorts first, so it stays near the top of the file.
 TRACE_FORMAT = 1
-LARGEST_FOR_THE_UI = 300_000_000  # Uncompressed. docs/large-jobs.md has the reason.
+LARGEST_FOR_THE_UI = 250_000_000  # Uncompressed. docs/large-jobs.md has the reason.
 METADATA_PREFIX = "perfetto_rocm."
 
 

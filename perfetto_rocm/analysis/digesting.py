@@ -33,7 +33,7 @@ def digest_jobs(
                 whole.absorb(result[0])
                 job.notes.add_input(probe.path, result[1])
         _join_shared_gpus(whole, job, purpose)
-        job.finish()
+        job.finish(shows_times=False)
         if Note.UNPLACED not in job.notes.totals():
             job.notes.add(Note.UNPLACED, whole.sums["unplaced"])
         whole.notes = job.notes

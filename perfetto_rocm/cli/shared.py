@@ -59,7 +59,7 @@ def add_scheduler_option(parser: argparse.ArgumentParser) -> None:
 
 
 def add_config_option(parser: argparse.ArgumentParser) -> None:
-    about = "a TOML file, or by_stream, by_queue, gpu_only or ci_gate"
+    about = "a TOML file, or by_stream, by_queue, gpu_only, large_job or ci_gate"
     parser.add_argument("--config", metavar="FILE|PRESET", help=about)
 
 

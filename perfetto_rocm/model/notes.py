@@ -85,7 +85,7 @@ class Note(Enum):
         "launches by other threads during an included range, left out; "
         "--range-threads process keeps them"
     )
-    EXCLUDED = "records left out by the 'events' option"
+    EXCLUDED = "records left out by the 'events' or 'overview' option"
 
 
 class Notes:

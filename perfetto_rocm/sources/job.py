@@ -60,9 +60,11 @@ class Job:
         self.notes.add(Note.SKIPPED, 1, f"{os.path.basename(path)}:")
         self.notes.remarks.append(f"skipped, as {error}")
 
-    def finish(self) -> None:
+    def finish(self, shows_times: bool = True) -> None:
         hosts, notes, probes = self.hosts, self.notes, self.probes
-        notes.add(Note.HOSTS, len(hosts) if len(hosts) > 1 and not self.shifts else 0)
+        notes.add(
+            Note.HOSTS, len(hosts) if shows_times and len(hosts) > 1 and not self.shifts else 0
+        )
         ranks = {(it.rank, probe.run) for probe in probes if probe.run for it in probe.processes}
         runs = max(Counter(rank for rank, _ in ranks).values(), default=0)
         notes.add(Note.RUNS, runs if runs > 1 else 0)

@@ -49,6 +49,7 @@ class TracePlan:
         self._compress = path.endswith(".gz")
         probes, may_cut = job.probes, bool(config.split_by or config.max_size)
         any_thread = config.scope.range_threads == "process"
+        events = tuple(it for it in config.events if it != "gpu_ranges" or not config.overview)
         style = Style(
             config.group_by,
             config.kernel_names,

@@ -87,7 +87,7 @@ class DecodedTrace:
         assert sequence
         if packet.sequence_flags & TracePacket.SEQ_INCREMENTAL_STATE_CLEARED:
             assert sequence not in self._interned, "two chunks share a sequence"
-            self._interned[sequence] = {}
+            self._interned[sequence] = {"track": packet.trace_packet_defaults.track_event_defaults}
         for field, entries in packet.interned_data.ListFields():
             for entry in entries:
                 text = entry.str.decode() if hasattr(entry, "str") else entry.name
@@ -103,6 +103,8 @@ class DecodedTrace:
             assert not track.parent_uuid or track.parent_uuid in self.tracks
             self.tracks[track.uuid] = track
         if packet.HasField("track_event"):
+            if not packet.track_event.HasField("track_uuid"):
+                packet.track_event.track_uuid = self._interned[sequence]["track"].track_uuid
             assert packet.track_event.track_uuid in self.tracks
             yield packet, self._interned[sequence]
 
