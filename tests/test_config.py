@@ -38,6 +38,10 @@ def test_presets():
         "by_stream": Config(),
         "ci_gate": Config(trace=("kernels", "copies", "hip", "roctx"), warmup=1),
         "gpu_only": Config(events=("kernels", "copies")),
+        "large_job": Config(
+            events=("kernels", "copies", "calls", "ranges", "allocations", "counters"),
+            max_size=250_000_000,
+        ),
     }
     with pytest.raises(UsageError, match="Did you mean 'by_queue'"):
         resolve_config("by-queue")

@@ -50,13 +50,8 @@ class TracePlan:
         probes, may_cut = job.probes, bool(config.split_by or config.max_size)
         any_thread = config.scope.range_threads == "process"
         events = tuple(it for it in config.events if it != "gpu_ranges" or not config.overview)
-        style = Style(
-            config.group_by,
-            config.kernel_names,
-            config.events,
-            any_thread,
-            tuple(sorted(regressed)),
-        )
+        marked = tuple(sorted(regressed))
+        style = Style(config.group_by, config.kernel_names, events, any_thread, marked)
         self.encodings = [
             Encoding(probe, ids, style, naming, self._compress, may_cut)
             for probe, ids, naming in zip(
