@@ -5,6 +5,7 @@ Needs Linux, two cores and 25 GB of disk. Exits 1 if a target is missed.
 
 import argparse
 import os
+import select
 import shutil
 import sqlite3
 import statistics
@@ -56,13 +57,15 @@ def run(cores, *words):
         stderr=subprocess.DEVNULL,
         preexec_fn=lambda: os.sched_setaffinity(0, chosen),
     )
+    ended = os.pidfd_open(process.pid)
     while process.poll() is None:
         with suppress(OSError, IndexError):
             children = Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().split()
             for pid in (process.pid, *children):
                 status = Path(f"/proc/{pid}/status").read_text()
                 peaks[pid] = int(status.split("VmHWM:")[1].split()[0]) * 1024
-        time.sleep(0.02)
+        select.select([ended], [], [], 0.2)  # More often would take time from the second core.
+    os.close(ended)
     if process.returncode:
         sys.exit(f"failed: {words}")
     return time.perf_counter() - started, peaks.pop(process.pid), max(peaks.values(), default=0)

@@ -22,6 +22,7 @@ import numpy as np
 
 from perfetto_rocm._native.builder import ColumnBuilder
 from perfetto_rocm._native.strings import StringPool
+from perfetto_rocm.limits import expands_too_much
 
 
 cdef enum:
@@ -38,7 +39,8 @@ FIXED = "start track name category is_instant arguments_begin arguments_end real
 
 
 cdef class PacketReader:
-    cdef readonly bint has_compressed
+    cdef readonly int64_t inflated
+    cdef public int64_t most_inflated
     cdef readonly Py_ssize_t last_size
     cdef bint is_inflating
 
@@ -65,10 +67,14 @@ cdef class PacketReader:
 
     cdef int inflate(self, Span body) except -1:
         inflater = zlib.decompressobj()
-        data = inflater.decompress(body.p[:body.end - body.p], LARGEST_PACKET)
+        most = min(max(self.most_inflated - self.inflated, 0) + 1, <int64_t>LARGEST_PACKET)
+        data = inflater.decompress(body.p[:body.end - body.p], most)
+        self.inflated += len(data)
+        if self.inflated > self.most_inflated:
+            raise expands_too_much()
         if self.is_inflating or not inflater.eof:
             malformed()
-        self.is_inflating = self.has_compressed = True
+        self.is_inflating = True
         if self.feed(data) != len(data):
             malformed()
         self.is_inflating = False

@@ -9,7 +9,7 @@ from journal_layout cimport Allocation, BlockHead, Copy, Enter, Exit, Head, Kern
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
 from libc.stdlib cimport free
 from libc.string cimport memcpy, memset
-from pool cimport Pool, intern_text, pool_of
+from pool cimport LONGEST_TEXT, Pool, intern_text, pool_of, refuse_long_text
 
 import numpy as np
 
@@ -189,6 +189,8 @@ cdef class Decoder:
             self.unknown += 1
         else:
             append(&state.text, <uint8_t*>head + fixed, head.size - fixed)
+            if state.text.size > LONGEST_TEXT:
+                refuse_long_text()
             if head.kind == layout.TEXT:
                 return 0
             if layout.MARK <= head.kind <= layout.WINDOW:

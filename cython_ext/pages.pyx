@@ -12,7 +12,7 @@ from libc.errno cimport EINTR, errno
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
 from libc.stdlib cimport free
 from libc.string cimport memcpy, strerror
-from pool cimport intern_text
+from pool cimport LONGEST_TEXT, intern_text, refuse_long_text
 
 from posix.unistd cimport pread
 
@@ -257,6 +257,8 @@ cdef class TableWalker:
     ) except NULL nogil:
         if size > <uint64_t>(self.page_count * self.usable):
             damaged("has a row larger than the file", number)
+        if size > 2 * LONGEST_TEXT:
+            refuse_long_text()
         cdef int64_t least = (self.usable - 12) * 32 // 255 - 23
         cdef int64_t local = least + (<int64_t>size - least) % (self.usable - 4)
         if local > self.usable - 35:

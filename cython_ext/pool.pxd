@@ -7,6 +7,10 @@ from libc.stdlib cimport free
 from libc.string cimport memcmp, memcpy
 
 
+cdef enum:
+    LONGEST_TEXT = 16 << 20  # As in perfetto_rocm/limits.py.
+
+
 cdef struct Pool:
     Bytes text
     Bytes offsets  # count + 1 of size_t
@@ -83,12 +87,19 @@ cdef inline int refuse_to_grow() except -1 with gil:
     raise RuntimeError("a string was added to a pool that is being encoded")
 
 
+cdef inline int refuse_long_text() except -1 with gil:
+    from perfetto_rocm.limits import too_long
+    raise too_long()
+
+
 cdef inline int32_t intern_clean(Pool* pool, const uint8_t* data, size_t size) except -1 nogil:
     cdef int32_t* slot = find_slot(pool, data, size)
     if slot[0]:
         return slot[0] - 1
     if pool.readers:
         refuse_to_grow()
+    if size > LONGEST_TEXT:
+        refuse_long_text()
     append(&pool.text, data, size)
     append(&pool.offsets, &pool.text.size, sizeof(size_t))
     pool.count += 1
@@ -100,6 +111,8 @@ cdef inline int32_t intern_clean(Pool* pool, const uint8_t* data, size_t size) e
 
 cdef inline int32_t intern_checked(Pool* pool, const uint8_t* data, size_t size) except -1 with gil:
     # Protobuf strings are UTF-8, and the trace processor's query results end a string at NUL.
+    if size > LONGEST_TEXT:
+        refuse_long_text()
     cdef bytes raw = data[:size]
     cdef bytes clean = raw.decode("utf-8", "replace").replace("\0", "\ufffd").encode()
     pool.repaired += clean != raw

@@ -1,11 +1,13 @@
 """Read the small TOML, YAML and JSON files that people edit."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from perfetto_rocm.errors import UsageError
 
 LARGEST_FILE = 16 << 20
 DEEPEST_YAML = 100  # libyaml recurses, and would overflow its stack.
+MOST_YAML_VALUES = 1_000_000  # An alias counts as all that it stands for.
 
 
 def read_text(path: str, largest: int = LARGEST_FILE) -> str:
@@ -40,16 +42,29 @@ def read_yaml(path: str) -> Any:
 
     import yaml
 
-    text, loader, depth = read_text(path), getattr(yaml, "CSafeLoader", yaml.SafeLoader), 0
+    text, loader = read_text(path), getattr(yaml, "CSafeLoader", yaml.SafeLoader)
     try:
         if path.lower().endswith(".json"):
             return json.loads(text)
-        for event in yaml.parse(text, loader):
-            depth += isinstance(event, yaml.CollectionStartEvent)
-            depth -= isinstance(event, yaml.CollectionEndEvent)
-            if depth > DEEPEST_YAML:
-                raise ValueError(f"it nests more than {DEEPEST_YAML} deep")
+        _check_extent(yaml.parse(text, loader))
         return yaml.load(text, loader)
     except (yaml.YAMLError, ValueError, RecursionError) as error:
         cause = " ".join(str(error).replace('in "<unicode string>", ', "at ").split())[:200]
         raise UsageError(f"{path} is malformed: {cause}. Correct it, or restore it.") from None
+
+
+def _check_extent(events: Iterable[Any]) -> None:
+    import yaml
+
+    count, sizes, opened = 0, dict[str | None, int](), list[tuple[str, int]]()
+    for event in events:
+        count += sizes.get(event.anchor, 1) if isinstance(event, yaml.AliasEvent) else 1
+        if isinstance(event, yaml.CollectionStartEvent):
+            opened.append((event.anchor or "", count))
+        elif isinstance(event, yaml.CollectionEndEvent):
+            anchor, before = opened.pop()
+            sizes[anchor] = count - before
+        if len(opened) > DEEPEST_YAML:
+            raise ValueError(f"it nests more than {DEEPEST_YAML} deep")
+        if count > MOST_YAML_VALUES:
+            raise ValueError(f"it stands for over {MOST_YAML_VALUES:,} values")

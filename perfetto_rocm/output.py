@@ -79,9 +79,14 @@ def folder_for_output(path: str) -> Iterator[None]:
 
 
 @contextmanager
-def replace_atomically(path: str, *, needs_name: bool = False) -> Iterator[BinaryIO]:
-    """With `needs_name`, the file's `name` is a path by which others can open it meanwhile."""
-    with worded(path):
+def replace_atomically(
+    path: str, *, needs_name: bool = False, part_of: str | None = None
+) -> Iterator[BinaryIO]:
+    """With `needs_name`, the file's `name` is a path by which others can open it meanwhile.
+
+    Errors name `part_of`, the user's own output, if it is given.
+    """
+    with worded(part_of or path):
         # Renaming over a pipe or a device, such as /dev/null, would destroy it.
         if path.endswith(os.sep) or (os.path.exists(path) and not os.path.isfile(path)):
             with open(path, "wb") as file:

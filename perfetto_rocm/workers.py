@@ -29,16 +29,24 @@ SECONDS_PER_FILE, SECONDS_PER_BYTE, SLOWNESS_OF_TEXT = 0.015, 1 / 300e6, 10
 # Tasks that are under way, or done and waiting for an earlier one.
 AHEAD_PER_CORE, MOST_AHEAD, AHEAD_ON_A_CLUSTER = 4, 256, 1024
 SCHEDULER_WAIT, WORKER_WAIT = 10, 60
+MOST_PER_CORE = 4  # However many --jobs are asked for.
+WORKER_VARIABLES = {
+    "OPENBLAS_NUM_THREADS": "1",
+    # Else glibc hands each capture's memory back, and the next must fault it in again.
+    "MALLOC_MMAP_THRESHOLD_": str(32 << 20),
+    "MALLOC_TRIM_THRESHOLD_": str(64 << 20),
+}
 
 
 class Workers:
     """Nothing is started or connected to until there is a task for it."""
 
     def __init__(self, jobs: int | None = None, cluster: "str | Executor | None" = None) -> None:
-        self._jobs, self._cluster = jobs or usable_cores(), cluster
+        cores = usable_cores()
+        self._jobs, self._cluster = min(jobs or cores, MOST_PER_CORE * cores), cluster
         self._executor: Executor | None = None
         self._cleanup = ExitStack()
-        self._seconds = 0.0
+        self._processes, self._seconds = 0, 0.0
 
     @property
     def is_remote(self) -> bool:
@@ -71,7 +79,8 @@ class Workers:
             for size in sizes:
                 try:
                     while len(pending) < ahead and (next_task := next(waiting, None)):
-                        pending.append(self._started().submit(_attempt, next_task, threads))
+                        executor = self._started(min(len(sizes), self._jobs))
+                        pending.append(executor.submit(_attempt, next_task, threads))
                     result = pending.popleft().result()
                 except Exception as cause:
                     if not _is_loss(cause):
@@ -87,16 +96,18 @@ class Workers:
     def close(self) -> None:
         self._cleanup.close()
 
-    def _started(self) -> "Executor":
-        if self._executor is None:
-            if self._cluster is None:
-                self._executor = _own_processes(self._jobs, self._cleanup)
-            elif isinstance(self._cluster, str):
-                self._executor = _dask(self._cluster, self._cleanup)
-            else:
-                self._executor = self._cluster
-            if self.is_remote:
-                _check_version(self._executor)
+    def _started(self, processes: int) -> "Executor":
+        if self._cluster is None:
+            if self._executor is None or processes > self._processes:
+                self.close()
+                self._executor, self._processes = (
+                    _own_processes(processes, self._cleanup),
+                    processes,
+                )
+        elif self._executor is None:
+            given = self._cluster
+            self._executor = _dask(given, self._cleanup) if isinstance(given, str) else given
+            _check_version(self._executor)
         return self._executor
 
     def _lost(self, cause: Exception) -> Error:
@@ -143,7 +154,7 @@ def _own_processes(count: int, cleanup: ExitStack) -> "Executor":
     from loky import ProcessPoolExecutor
 
     pool: Executor = ProcessPoolExecutor(  # type: ignore[no-untyped-call]
-        count, initializer=_serve, initargs=(os.getpid(),), env={"OPENBLAS_NUM_THREADS": "1"}
+        count, initializer=_serve, initargs=(os.getpid(),), env=WORKER_VARIABLES
     )
     cleanup.callback(pool.shutdown, kill_workers=True)  # type: ignore[call-arg]
     return pool

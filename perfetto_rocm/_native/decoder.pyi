@@ -4,7 +4,8 @@ from perfetto_rocm._native.strings import StringPool
 from perfetto_rocm.model.columns import Columns
 
 class PacketReader:
-    has_compressed: bool
+    inflated: int  # Bytes that compressed packets have given.
+    most_inflated: int  # Past this, `feed` raises PastLimit.
     last_size: int  # Of the last packet, with its tag and length.
 
     def feed(self, data: bytes) -> int:

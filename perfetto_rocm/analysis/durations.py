@@ -58,7 +58,8 @@ class Durations(Generic[Key]):
             values[ends.searchsorted(before + whole(places).astype(np.int64), "right")]
             for whole in (np.floor, np.ceil)
         )
-        totals = np.add.reduceat(values.astype(np.int64) * times, firsts)
+        fits = (values * times.astype(float)).sum() < 2**62
+        totals = np.add.reduceat(values.astype(np.int64 if fits else object) * times, firsts)
         columns = (rows[firsts], counts, totals, below + (above - below) * (places % 1))
         keys, found = list(self.rows), zip(*(it.tolist() for it in columns), strict=True)
         return {keys[row]: Spread(*figures) for row, *figures in found}

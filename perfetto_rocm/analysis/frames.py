@@ -15,7 +15,6 @@ from perfetto_rocm.sources.job import Job, read_here
 
 Frame: TypeAlias = dict[str, NDArray[Any]]
 
-AXES = [f"{size}_{axis}" for size in ("grid", "workgroup") for axis in "xyz"]
 REGISTERS = ["sgpr_count", "vgpr_count", "accum_vgpr_count"]
 
 
@@ -64,7 +63,7 @@ class CaptureFrames:
             **self._gpu_work(kernels),
             "gpu": _numbers(self._catalogue.agents, "gpu", kernels.agent),
             "agent": self._agent(kernels.agent),
-            **_plain(kernels, "dispatch_id", *AXES, "lds_bytes", "scratch_bytes"),
+            **_plain(kernels, "dispatch_id", *events.SHAPE, "lds_bytes", "scratch_bytes"),
             **{name: _numbers(symbols, name, kernels.symbol) for name in ("kernel_id", *REGISTERS)},
             "full_name": _texts([each.full_name for each in symbols], kernels.symbol),
             "mangled_name": _texts([each.mangled_name for each in symbols], kernels.symbol),

@@ -17,6 +17,7 @@ BEGIN_CAPTURE = re.compile(r"hipStreamBeginCapture\w*")
 END_CAPTURE = re.compile(r"hipStreamEndCapture\w*")
 HSA_CATEGORY = "rocm_hsa_api"
 DEEPEST_HSA = 8
+LONGEST_FUNCTION = 200  # HIP has none as long, and the patterns would take cubic time.
 
 
 class Doing(NamedTuple):
@@ -34,9 +35,7 @@ class Host:
         self.is_call: Mask = calls.kind == CallKind.CALL
         self.is_timed_call: Mask = self.is_call & (calls.end >= calls.start)
         frames = [strings.intern(name) for name in (OPERATOR_CATEGORY, PYTHON_CATEGORY)]
-        self.is_timed_call &= ~np.isin(
-            calls.category, frames
-        )  # They nest, and so add up to nothing.
+        self.is_timed_call &= ~np.isin(calls.category, frames)  # They nest, so have no sum.
         self.is_sync = self._named(SYNC) & self.is_timed_call
         self._is_hsa = calls.category == strings.intern(HSA_CATEGORY)
         self.has_calls = bool(self._named(re.compile("(hip|cuda).*")).any())
@@ -78,8 +77,8 @@ class Host:
         )
 
     def _named(self, pattern: re.Pattern[str]) -> Mask:
-        matches = np.array([bool(pattern.fullmatch(name)) for name in self.names], bool)
-        found: Mask = matches[self.codes] & self.is_call
+        matches = [len(it) <= LONGEST_FUNCTION and bool(pattern.fullmatch(it)) for it in self.names]
+        found: Mask = np.array(matches, bool)[self.codes] & self.is_call
         return found
 
     def _outermost(self, launch: Ints) -> Ints:

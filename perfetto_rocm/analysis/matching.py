@@ -10,14 +10,15 @@ import numpy as np
 
 from perfetto_rocm.analysis.profile import LEVELS, KernelUse, Profile
 from perfetto_rocm.analysis.run import KernelName
-from perfetto_rocm.model.kernel_names import full_name
 from perfetto_rocm.scope.patterns import Pattern
 
 # What compilers and generators add to a name, and change from build to build.
-CLONE_SUFFIX = re.compile(r"( \[clone | \()?\.(intern|static|llvm|__uniq|anon|clone)\b.*|\.\d+$")
+CLONE_SUFFIX = re.compile(
+    r"( \[clone | \()?\.((intern|static|llvm|__uniq|anon|clone)\b.*|\d+[)\]]?$)"
+)
 GENERATED = [
-    (re.compile(r"^__omp_offloading_[0-9a-f]+_[0-9a-f]+_(.*?)(_l\d+\w*)?$"), r"\1"),
-    (re.compile(r"_+(?=[a-f]*\d)(?=\d*[a-f])[0-9a-f]{8,}(?![0-9A-Za-z])"), ""),  # A hash.
+    (re.compile(r"^__omp_offloading_[0-9a-f]+_[0-9a-f]+_(.*?)(_l\d.*)?$"), r"\1"),
+    (re.compile(r"(?<!_)_++(?=[a-f]*\d)(?=\d*[a-f])[0-9a-f]{8,}(?![0-9A-Za-z])"), ""),  # A hash.
     (re.compile(r"_0[a-z]{0,2}1[a-z]{0,2}2[0-9cde]*$|_0d1d?e?$"), ""),  # Triton's specialisation.
     (re.compile(r"^(triton_\w*?|\w*fusion)_\d+$"), r"\1"),  # Inductor's and XLA's numbering.
     (re.compile(r"(?<=\$_)\d+|(?<='lambda)\d+|(?<=\{lambda#)\d+"), ""),
@@ -83,7 +84,7 @@ def match_kernels(
 
 @cache
 def stem(name: KernelName) -> str:
-    text = full_name(CLONE_SUFFIX.sub("", name.mangled), CLONE_SUFFIX.sub("", name.full))
+    text = CLONE_SUFFIX.sub("", name.full)
     for pattern, replacement in GENERATED:
         text = pattern.sub(replacement, text)
     return text

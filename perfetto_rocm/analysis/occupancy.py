@@ -93,9 +93,7 @@ def stretches(work: Work, warmup: int) -> Stretches:
 
 def span(gpus: list[Stretches]) -> int:
     """Of one host: what counts for any of its GPUs, and the gaps between that are idle."""
-    whole = Stretches(
-        **{key: np.concatenate([vars(it)[key] for it in gpus]) for key in vars(gpus[0])}
-    )
+    whole = Stretches.joined(gpus)
     whole = whole.take(np.argsort(whole.start, kind="stable"))
     gaps = np.maximum(whole.start[1:] - np.maximum.accumulate(whole.end)[:-1], 0)
     return covered(whole, ~whole.is_warmup) + int(gaps[whole.ends_idle[1:]].sum())

@@ -3,11 +3,11 @@
 from collections import Counter
 from collections.abc import Hashable
 from dataclasses import dataclass, field
-from inspect import get_annotations
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
+from perfetto_rocm import limits
 from perfetto_rocm._native.joins import factorize, gather, group_rows
 from perfetto_rocm.analysis.by_range import RangeTimes
 from perfetto_rocm.analysis.counters import Readings, add_readings, readings_of
@@ -17,14 +17,14 @@ from perfetto_rocm.model.capture import Advance, Capture, Probe
 from perfetto_rocm.model.catalogue import Agent, HostId
 from perfetto_rocm.model.columns import ABSENT, ZEROS, Columns, Ints, Mask, Table, absent, distinct
 from perfetto_rocm.model.devices import gpus_of_copies
-from perfetto_rocm.model.events import GpuWork
+from perfetto_rocm.model.events import SHAPE, GpuWork
 from perfetto_rocm.model.kernel_names import DESCRIPTOR_SUFFIX, spellings
 from perfetto_rocm.model.notes import Note, Notes
 from perfetto_rocm.model.texts import map_text
 from perfetto_rocm.scope.patterns import is_collective
 from perfetto_rocm.sources.job import read_input
 
-SHAPE = "grid ({},{},{}) workgroup ({},{},{})"
+SHAPE_TEXT = "grid ({},{},{}) workgroup ({},{},{})"
 
 Key = TypeVar("Key", bound=Hashable)
 Period = tuple[tuple[str, int, str], int, int]  # A process's role, and its first and last kernel.
@@ -112,9 +112,21 @@ def read_run(probes: list[Probe], measuring: Measuring, advance: Advance, notes:
     collector = Collector(measuring)
     for probe in probes:
         for capture in read_input(probe, advance, notes):
+            with limits.naming_input(probe.path):
+                _check_total(capture)
             collector.add(capture)
             del capture  # Before the next is read.
     return collector.finish()
+
+
+def _check_total(capture: Capture) -> None:
+    tables = (capture.kernels, capture.copies, capture.calls)
+    total = sum((it.end - it.start).sum(dtype=float, where=it.end > it.start) for it in tables)
+    if total > limits.LONGEST_TOTAL:
+        raise limits.PastLimit(
+            "has events that last over 36 years in all, so some of its times are wrong. "
+            "Convert it to find them, and leave them out with a scope."
+        )
 
 
 class Collector:
@@ -159,7 +171,7 @@ class Collector:
             self._sums["missing_ids"] += int(np.maximum(np.diff(ids) - 1, 0).sum())
 
     def finish(self) -> Run:
-        names = list(get_annotations(Work))
+        names = Work.column_names()
         columns: dict[str, list[Any]] = {
             name: [absent(0), *(part[name] for part in self._parts)] for name in names
         }
@@ -207,11 +219,10 @@ class Collector:
 
     def _name_kernels(self, capture: Capture) -> Columns:
         kernels, symbols = capture.kernels, capture.catalogue.symbols
-        sizes = [f"{size}_{axis}" for size in ("grid", "workgroup") for axis in "xyz"]
         shapes, texts = absent(len(kernels)), [""]
         if self._measuring.by_shape:
-            shapes, found = distinct(*(getattr(kernels, size) for size in sizes))
-            texts = [SHAPE.format(*numbers).replace(str(ABSENT), "?") for numbers in found]
+            shapes, found = distinct(*(getattr(kernels, size) for size in SHAPE))
+            texts = [SHAPE_TEXT.format(*numbers).replace(str(ABSENT), "?") for numbers in found]
         codes, kinds = distinct(kernels.symbol, kernels.lds_bytes, kernels.scratch_bytes, shapes)
         rows, bare_rows = [], []
         bare: dict[tuple[str, str], int] = {}

@@ -11,6 +11,7 @@ from contextlib import suppress
 from typing import Any, NoReturn
 
 from perfetto_rocm.cli import (
+    completion,
     control,
     convert,
     counters,
@@ -34,7 +35,14 @@ COMMANDS = {
     "counters": counters,
     "open": open_trace,
     "doctor": doctor,
+    "completion": completion,
 }
+EXAMPLES = """examples:
+  perfetto-rocm record -o trace.pftrace -- ./app
+  perfetto-rocm convert results.db -o trace.pftrace
+  perfetto-rocm diff before.pftrace after.pftrace
+
+`perfetto-rocm COMMAND --help` has each one's options and more examples."""
 INTERRUPTED = 128 + signal.SIGINT
 
 
@@ -55,6 +63,7 @@ def build_parser() -> Parser:
     parser = Parser(
         prog="perfetto-rocm",
         description="See what your AMD GPUs did, in Perfetto.",
+        epilog=EXAMPLES,
     )
     parser.add_argument("--version", action="version", version=f"%(prog)s {VERSION}")
     commands = parser.add_subparsers(metavar="COMMAND", required=True)
@@ -99,6 +108,8 @@ def run() -> NoReturn:
         sys.stdout.reconfigure(errors="backslashreplace")
     # Importing makes many objects and no garbage; scanning them is a tenth of a small job.
     gc.set_threshold(200_000)
+    if "_ARGCOMPLETE" in os.environ:
+        completion.complete(build_parser())
     status = main()
     # Every file is closed by now, and taking numpy and protobuf apart would be another tenth.
     with suppress(OSError):

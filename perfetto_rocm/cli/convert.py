@@ -16,7 +16,7 @@ from perfetto_rocm.cli.shared import (
     trace_options,
 )
 from perfetto_rocm.errors import UsageError
-from perfetto_rocm.output import folder_for_output
+from perfetto_rocm.output import folder_for_output, is_device
 
 SUMMARY = "write captures of any format as one Perfetto trace"
 EXAMPLES = """examples:
@@ -28,7 +28,6 @@ EXAMPLES = """examples:
 
 PASSED_ON = ("scheduler", "split_by", "max_size", "overview", "config")
 TRACE_EXTENSIONS = (".pftrace", ".gz", ".perfetto-trace", ".perfetto", ".proto", ".pb", ".trace")
-DEVICES = ("/dev/null", "/dev/full", "/dev/stdout", "/dev/fd/")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -94,6 +93,6 @@ def _output_path(inputs: list[str], arguments: argparse.Namespace) -> str:
         is_file_name = extension in TRACE_EXTENSIONS
     else:
         is_file_name = bool(extension) or os.path.isdir(path)
-    if is_file_name or path.endswith(os.sep) or path.startswith(DEVICES):
+    if is_file_name or path.endswith(os.sep) or (is_device(path) and not os.path.isdir(path)):
         return path
     return path + "_results.pftrace"

@@ -4,7 +4,7 @@ import argparse
 import sys
 from typing import Any
 
-from perfetto_rocm.cli.shared import add_config_option, print_notices
+from perfetto_rocm.cli.shared import add_config_option, print_notices, print_result
 from perfetto_rocm.cli.shared_options import add_counter_options, shared_options
 from perfetto_rocm.config import resolve_config
 from perfetto_rocm.errors import UsageError, printable
@@ -59,4 +59,4 @@ def execute(arguments: argparse.Namespace) -> None:
             print(printable(f"to run it: {line}"), file=sys.stderr)
     print_notices(map(printable, data["notices"]))
     is_json = arguments.format == "json"
-    sys.stdout.write(json.dumps(data, indent=1) + "\n" if is_json else document.as_text(blocks))
+    print_result(json.dumps(data, indent=1) + "\n" if is_json else document.as_text(blocks))

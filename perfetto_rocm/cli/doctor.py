@@ -2,7 +2,7 @@
 
 import argparse
 
-from perfetto_rocm.cli.shared import add_command, add_sdk_option, command_of
+from perfetto_rocm.cli.shared import add_command, add_sdk_option, command_of, print_result
 from perfetto_rocm.config import resolve_config
 from perfetto_rocm.errors import Error, printable
 
@@ -25,7 +25,7 @@ def execute(arguments: argparse.Namespace) -> int:
 
     can_record = True
     for finding in check_machine(command_of(arguments), config):
-        print(printable(f"{finding.verdict:<5}{finding.subject:<9} {finding.text}"), flush=True)
+        print_result(printable(f"{finding.verdict:<5}{finding.subject:<9} {finding.text}") + "\n")
         can_record &= finding.verdict != "FAIL"
-    print("Ready to record." if can_record else "GPU work cannot be recorded here.")
+    print_result("Ready to record.\n" if can_record else "GPU work cannot be recorded here.\n")
     return 0 if can_record else Error.exit_code

@@ -4,6 +4,7 @@ import argparse
 import os
 import sys
 
+from perfetto_rocm.cli.shared import print_result
 from perfetto_rocm.errors import printable
 
 SUMMARY = "show a trace in ui.perfetto.dev"
@@ -32,7 +33,7 @@ def execute(arguments: argparse.Namespace) -> None:
             _say("Opening in your browser:")
             # Some browsers' launchers return only when the browser exits.
             threading.Thread(target=webbrowser.open, args=[server.url], daemon=True).start()
-        print(server.url, flush=True)
+        print_result(server.url + "\n")
         _say("Waiting for the UI to fetch the trace; Ctrl-C stops.")
         server.serve_forever(poll_interval=0.1)
     _say(f"Sent {arguments.trace}.")

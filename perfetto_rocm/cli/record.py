@@ -16,6 +16,7 @@ from perfetto_rocm.cli.shared import (
     closing_line,
     command_of,
     print_notices,
+    print_result,
     trace_options,
 )
 from perfetto_rocm.config import STREAM_WAYS, TRACE_KINDS, resolve_config
@@ -158,4 +159,4 @@ def _print_exports(variables: dict[str, str], notices: list[str]) -> None:
 
     print_notices(map(printable, notices))
     for name, value in variables.items():
-        sys.stdout.buffer.write(os.fsencode(f"export {name}={shlex.quote(value)}\n"))
+        print_result(os.fsencode(f"export {name}={shlex.quote(value)}\n"))

@@ -2,7 +2,6 @@
 
 import argparse
 import os
-import sys
 from collections.abc import Sequence
 
 from perfetto_rocm import values
@@ -12,6 +11,7 @@ from perfetto_rocm.cli.shared import (
     add_jobs_option,
     add_scheduler_option,
     print_notices,
+    print_result,
 )
 from perfetto_rocm.cli.shared_options import add_shared_options
 from perfetto_rocm.config import BREAKDOWNS
@@ -79,7 +79,5 @@ def write_reports(
         if path is not None:
             with replace_atomically(path) as file:
                 file.write(text.encode())
-        elif format == "text":
-            sys.stdout.write(text)
-        else:  # For a program, and so in UTF-8 whatever the locale.
-            sys.stdout.buffer.write(text.encode())
+        else:
+            print_result(text if format == "text" else text.encode())

@@ -8,7 +8,7 @@ from typing import Any
 from perfetto_rocm.api import tracing
 from perfetto_rocm.cli.shared_options import add_shared_options, shared_options
 from perfetto_rocm.config import EVENT_KINDS, GROUPINGS, KERNEL_NAMES
-from perfetto_rocm.errors import printable
+from perfetto_rocm.errors import OutputError, printable
 
 
 def add_trace_options(parser: argparse.ArgumentParser, records: bool = False) -> None:
@@ -76,6 +76,22 @@ def add_command(parser: argparse.ArgumentParser, about: str) -> None:
 def command_of(arguments: argparse.Namespace) -> list[str]:
     words: list[str] = arguments.words
     return words[1:] if words[:1] == ["--"] else words
+
+
+def print_result(result: str | bytes) -> None:
+    """Bytes are for a program, and so not in the locale's encoding."""
+    try:
+        if isinstance(result, str):
+            sys.stdout.write(result)
+        else:
+            sys.stdout.buffer.write(result)
+        sys.stdout.flush()
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise OutputError(
+            f"the standard output cannot be written: {error.strerror}. Send it elsewhere."
+        ) from None
 
 
 def print_notices(notices: Iterable[str]) -> None:

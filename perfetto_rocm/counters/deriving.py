@@ -24,11 +24,9 @@ from perfetto_rocm.model.columns import (
     as_ints,
     expand_spans,
 )
-from perfetto_rocm.model.events import RATE_UNIT, KernelCounters, Samples
+from perfetto_rocm.model.events import RATE_UNIT, SHAPE, KernelCounters, Samples
 from perfetto_rocm.model.kernel_names import short_name
 from perfetto_rocm.model.notes import Note
-
-SHAPE = [f"{size}_{axis}" for size in ("grid", "workgroup") for axis in "xyz"]
 
 
 class KernelValues:
@@ -149,9 +147,7 @@ def derive_samples(capture: Capture, recipe: Recipe) -> None:
             columns: Columns = {"time": start[rows], "end": end[rows], "value": values[rows]}
             parts.append(Samples(**columns, metric=metric_rows, thread=none, label=none))
             metrics.append(Metric(output.name, gpu, unit, output.description))
-    joined = Samples(
-        **{key: np.concatenate([vars(it)[key] for it in parts]) for key in vars(ranged)}
-    )
+    joined = Samples.joined(parts)
     capture.samples = joined.take(np.argsort(joined.time, kind="stable"))
     capture.catalogue = catalogue._replace(metrics=metrics)
 

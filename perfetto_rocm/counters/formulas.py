@@ -17,17 +17,8 @@ COLUMNS = (
 )
 ALLOWED = (
     *(ast.BinOp, ast.UnaryOp, ast.BoolOp, ast.Compare, ast.IfExp, ast.Call, ast.Subscript),
-    *(
-        ast.Name,
-        ast.Constant,
-        ast.List,
-        ast.Load,
-        ast.Add,
-        ast.Sub,
-        ast.Mult,
-        ast.Div,
-        ast.FloorDiv,
-    ),
+    *(ast.Name, ast.Constant, ast.List, ast.Load),
+    *(ast.Add, ast.Sub, ast.Mult, ast.Div, ast.FloorDiv),
     *(ast.Mod, ast.Pow, ast.USub, ast.UAdd, ast.And, ast.Or, ast.Eq, ast.NotEq, ast.Lt, ast.LtE),
     *(ast.Gt, ast.GtE),
 )

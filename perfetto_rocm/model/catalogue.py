@@ -65,7 +65,7 @@ class Agent(NamedTuple):
 class Symbol(NamedTuple):
     kernel_id: int
     mangled_name: str
-    full_name: str
+    full_name: str = ""  # A source gives what was recorded, if anything; it is demangled later.
     sgpr_count: int = ABSENT
     vgpr_count: int = ABSENT
     accum_vgpr_count: int = ABSENT

@@ -4,13 +4,15 @@ Times are int64 nanoseconds. Other integers are int32, or int64 if a value needs
 before multiplying. A missing integer is ABSENT. Text is an id in the capture's string pool.
 """
 
+from collections.abc import Sequence
+from functools import cache
 from inspect import get_annotations
 from typing import Any, Self, TypeAlias, dataclass_transform
 
 import numpy as np
 from numpy.typing import NDArray
 
-from perfetto_rocm._native.joins import factorize, gather
+from perfetto_rocm._native.joins import factorize, gather, group_rows
 
 ABSENT = -1
 
@@ -27,13 +29,27 @@ class Table:
     """Columns of one length, declared like a dataclass's fields, which cost more to import."""
 
     def __init__(self, **columns: Any) -> None:
-        declared = {name for base in type(self).__mro__ for name in get_annotations(base)}
+        declared = self.column_names()
         for name in declared - columns.keys():
             if getattr(self, name, None) is ZEROS:  # Pages that nobody writes take no memory.
                 columns[name] = np.zeros(len(next(iter(columns.values()))), np.int32)
         if columns.keys() != declared or len(set(map(len, columns.values()))) != 1:
             raise TypeError(f"{type(self).__name__} takes these, of one length: {sorted(declared)}")
         vars(self).update(columns)
+
+    @classmethod
+    @cache
+    def column_names(cls) -> frozenset[str]:
+        return frozenset(name for base in cls.__mro__ for name in get_annotations(base))
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        return cls(
+            **{
+                name: np.concatenate([vars(it)[name] for it in parts] or [absent(0)])
+                for name in sorted(cls.column_names())
+            }
+        )
 
     def __len__(self) -> int:
         return len(next(iter(vars(self).values())))
@@ -85,6 +101,18 @@ def keep_rows(columns: Columns, rows: NDArray[Any]) -> None:
             columns[name] = (
                 column[rows] if is_mask or column.dtype.kind != "i" else gather(column, rows)
             )
+
+
+def split_rows(
+    columns: Columns, groups: Ints, count: int, order: Ints | None = None
+) -> list[Columns]:
+    """A table for each group, with its rows in that order. They are views of `columns`, sorted."""
+    rows, bounds = group_rows(groups if order is None else gather(groups, order), count)
+    keep_rows(columns, rows if order is None else gather(order, rows))
+    return [
+        {name: column[bounds[group] : bounds[group + 1]] for name, column in columns.items()}
+        for group in range(count)
+    ]
 
 
 def expand_spans(begins: Ints, ends: Ints) -> tuple[Ints, Ints]:

@@ -17,6 +17,7 @@ GPU_RANGE_CATEGORY = "rocm_gpu_range"
 OPERATOR_CATEGORY, PYTHON_CATEGORY = "torch_op", "python"
 SCRATCH_CATEGORY = "rocm_scratch_memory"
 RATE_UNIT = "1/s"
+SHAPE = tuple(f"{size}_{axis}" for size in ("grid", "workgroup") for axis in "xyz")  # Of Kernels.
 MARKER_WORDS = (None, "push", "start", "mark")  # In a trace, by CallKind.
 
 

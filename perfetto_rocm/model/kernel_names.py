@@ -2,29 +2,15 @@
 
 import re
 from collections.abc import Callable
-from contextlib import suppress
 from functools import lru_cache
 
 from perfetto_rocm.model.catalogue import Symbol
 
-# LLVM's demangler recurses, and overflows its stack on names a few times this long.
-LONGEST_DEMANGLED = 32_768
 LONGEST_SHORT_NAME = 120
 
 DESCRIPTOR_SUFFIX = re.compile(r"(\.kd| \[clone \.kd\]| \(\.kd\))$")
 PREFIX = re.compile(r"\b\w+::|\bvoid (?!const\b)")  # A scope, or a return type.
 LAMBDA_TAIL = re.compile(r"::(?:'lambda\d*'|\{lambda#\d+\}|operator\b|\$_\d+)(?: const\b)?")
-
-
-def full_name(mangled: str, recorded: str = "") -> str:
-    """Demangle with one library whatever the source; `recorded` is for names that it can't take."""
-    symbol = DESCRIPTOR_SUFFIX.sub("", mangled)
-    if symbol.startswith("_Z") and len(symbol) <= LONGEST_DEMANGLED:
-        import pycxxfilt
-
-        with suppress(ValueError):
-            return pycxxfilt.demangle(symbol) or symbol
-    return DESCRIPTOR_SUFFIX.sub("", recorded) or symbol
 
 
 def short_name(full: str) -> str:

@@ -8,7 +8,8 @@ import numpy as np
 from perfetto_rocm.errors import printable
 from perfetto_rocm.model.columns import Mask
 
-MOST_DETAILS = 6
+MOST_DETAILS, LONGEST_DETAIL = 6, 400
+LARGEST_COUNT = 1 << 44  # That a file may claim, so that the sum for a job fits a trace.
 
 
 class Note(Enum):
@@ -123,11 +124,13 @@ class Notes:
         for key, details in record.items():
             for detail, count in details.items():
                 if key.upper() in Note.__members__:  # Else it is of a later release.
-                    self.add(Note[key.upper()], int(count), detail)
+                    self.add(Note[key.upper()], min(max(int(count), 0), LARGEST_COUNT), detail)
 
     def describe(self, note: Note) -> str:
         counts = self._counts[note]
-        details = [f"{detail} {count:,}" for detail, count in counts.most_common() if detail]
+        details = [
+            f"{_brief(detail)} {count:,}" for detail, count in counts.most_common() if detail
+        ]
         listed = ", ".join(details[:MOST_DETAILS] + ["..."] * (len(details) > MOST_DETAILS))
         return f"{note.value}: {counts.total():,}" + (f" ({listed})" if listed else "")
 
@@ -154,3 +157,7 @@ class JobNotes(Notes):
         if len(paths) > 1:
             return f"{paths[0]} and {len(paths) - 1:,} more: "
         return f"{paths[0]}: " if paths else ""
+
+
+def _brief(detail: str) -> str:
+    return detail if len(detail) <= LONGEST_DETAIL else detail[:LONGEST_DETAIL] + "..."

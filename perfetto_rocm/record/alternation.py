@@ -2,15 +2,15 @@
 
 import os
 import shlex
-import tempfile
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from typing import NamedTuple
 
 from perfetto_rocm.config import Config, StrPath
 from perfetto_rocm.errors import InputError, OutputError
 from perfetto_rocm.record.program import check_program
 from perfetto_rocm.record.recording import Recording
+from perfetto_rocm.temporary import temporary_folder
 
 Command = str | Sequence[StrPath]  # A line for the shell, or words.
 
@@ -27,14 +27,14 @@ def journal_folder(config: Config) -> Iterator[str]:
     if config.journal_dir:
         yield config.journal_dir
         return
-    try:  # Here rather than in /tmp, which the other hosts of a job do not share.
-        folder = tempfile.TemporaryDirectory(".journals", "diff-", ".", ignore_cleanup_errors=True)
-    except OSError as error:
-        raise OutputError(
-            f"the current folder cannot hold journals: {error.strerror}. Give --journal-dir."
-        ) from None
-    with folder as path:
-        yield path
+    with ExitStack() as stack:
+        try:  # Here rather than in /tmp, which the other hosts of a job do not share.
+            folder = stack.enter_context(temporary_folder(os.curdir, ".journals"))
+        except OSError as error:
+            raise OutputError(
+                f"the current folder cannot hold journals: {error.strerror}. Give --journal-dir."
+            ) from None
+        yield folder
 
 
 def turns(sides: Sequence[str], runs: int) -> list[tuple[str, int]]:

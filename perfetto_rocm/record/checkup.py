@@ -2,7 +2,6 @@
 
 import os
 import sys
-import tempfile
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -14,6 +13,7 @@ from perfetto_rocm.record.environment import check_hooks, tracing_variables
 from perfetto_rocm.record.program import check_program
 from perfetto_rocm.record.sdk import HIP, Sdk, find_sdk, last_words, library_in, run_quietly
 from perfetto_rocm.sources.journal.catalogue import Preamble, read_preamble
+from perfetto_rocm.temporary import temporary_folder
 
 DRIVER = "/dev/kfd"
 ROCM_OF_SDK = {4: "6.2", 5: "6.3", 6: "6.4"}
@@ -34,7 +34,7 @@ def check_machine(command: list[str], config: Config) -> Iterator[Finding]:
         check_hooks()
         sdk = find_sdk(config.sdk, command)
         yield Finding("ok", "SDK", f"{sdk.path}, from {sdk.origin}")
-        with tempfile.TemporaryDirectory() as folder:
+        with temporary_folder() as folder:
             variables, notices = tracing_variables(sdk, config, folder)
             yield from (Finding("warn", "SDK", notice) for notice in notices)
             preamble = _try_recording(sdk, os.environ | variables, folder)
@@ -52,7 +52,7 @@ def check_machine(command: list[str], config: Config) -> Iterator[Finding]:
 
 
 def find_gpus(sdk: Sdk, config: Config) -> list[Agent]:
-    with tempfile.TemporaryDirectory() as folder:
+    with temporary_folder() as folder:
         variables = tracing_variables(sdk, config, folder)[0]
         agents = _try_recording(sdk, os.environ | variables, folder).agents
     return [agent for agent in agents if agent.kind == "GPU"]

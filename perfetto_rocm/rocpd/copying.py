@@ -2,11 +2,12 @@
 
 import re
 import sqlite3
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Iterable
 from contextlib import closing
 from itertools import count
 
+from perfetto_rocm.limits import naming_input
 from perfetto_rocm.model.capture import Probe
 from perfetto_rocm.model.notes import Note, Notes
 from perfetto_rocm.rocpd.merged import MergedDatabase
@@ -25,7 +26,7 @@ class Copier:
 
     def copy(self, probe: Probe) -> None:
         failure: sqlite3.Error | None = None
-        with open_database(probe.path) as database:
+        with naming_input(probe.path), open_database(probe.path) as database:
             try:
                 self._copy(probe, database)
             except sqlite3.OperationalError as error:  # Ours, such as a full disk, not the input's.
@@ -105,6 +106,8 @@ class Copier:
         self, database: Database, name: str, names: dict[str, str], listed: str, only: str | None
     ) -> None:
         target = quoted(names[name])
+        if database.is_computed(name):  # Read with limits first, as a copy has none.
+            deque(database.rows(name, list(database.columns(name))), maxlen=0)
         if database.is_view(name):
             self._out.execute(
                 f"CREATE TABLE {target} ({', '.join(map(quoted, database.columns(name)))})"

@@ -4,8 +4,7 @@ import math
 import os
 import re
 import stat
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable
 from functools import partial
 from importlib import import_module
 from typing import NamedTuple
@@ -17,6 +16,7 @@ from perfetto_rocm.model.notes import Note
 from perfetto_rocm.progress import Progress
 from perfetto_rocm.signatures import GZIP_MAGIC, HEAD_BYTES, JOURNAL_SUFFIX, is_baseline
 from perfetto_rocm.sources import journal, pftrace, rocpd
+from perfetto_rocm.sources.finishing import check_processes, finished, reading
 from perfetto_rocm.sources.job import Job
 from perfetto_rocm.sources.listing import File, Listing, list_files
 from perfetto_rocm.workers import Workers
@@ -75,6 +75,7 @@ def probe_inputs(paths: Iterable[str], workers: Workers, keeps_going: bool = Fal
         from perfetto_rocm.sources.rocprof_csv import join
 
         join(job)
+    job.probes = list(map(finished, job.probes))
     job.files += [path for probe in job.probes for path in probe.more_paths]
     if len(job.probes) > 1:
         from perfetto_rocm.sources.repeats import drop_copies, drop_other_formats
@@ -87,7 +88,7 @@ def probe_inputs(paths: Iterable[str], workers: Workers, keeps_going: bool = Fal
 
 def _list(path: str, failures: dict[str, InputError]) -> Listing:
     try:
-        with _worded(path):
+        with reading(path):
             return list_files(path, tuple(each.suffix for each in FORMATS))
     except InputError as error:
         failures[path] = error
@@ -112,21 +113,8 @@ def _probe_files(files: list[File], job: Job, failures: dict[str, InputError]) -
 def _probe_task(path: str, is_remote: bool, _: Progress) -> Probe:
     if is_remote and not os.path.exists(path):
         raise UsageError(f"{path} is not there for a worker. Use storage that all hosts share.")
-    with _worded(path):
-        return _probe_file(path)
-
-
-@contextmanager
-def _worded(path: str) -> Iterator[None]:
-    try:
-        yield
-    except FileNotFoundError as error:
-        raise InputError(f"{error.filename or path} does not exist. Check the path.") from None
-    except OSError as error:
-        raise InputError(
-            f"{error.filename or path} cannot be read: {error.strerror}. "
-            "Check the path and its permissions."
-        ) from None
+    with reading(path):
+        return check_processes(_probe_file(path))
 
 
 def _place_in_job(probe: Probe) -> tuple[float, list[str]]:

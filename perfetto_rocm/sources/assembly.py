@@ -1,7 +1,6 @@
 """Make a capture of tables that have only some of the model's columns, in any order."""
 
 import re
-from inspect import get_annotations
 from typing import TypeVar
 
 import numpy as np
@@ -139,8 +138,7 @@ def _put_in_order(table: Columns, notes: Notes) -> None:
 
 def _filled(kind: type[AnyTable], columns: Columns) -> AnyTable:
     count = len(next(iter(columns.values())))
-    declared = {name for base in kind.__mro__ for name in get_annotations(base)}
-    missing = (name for name in declared - columns.keys() if not hasattr(kind, name))
+    missing = (name for name in kind.column_names() - columns.keys() if not hasattr(kind, name))
     # A ragged table's bounds are empty, not absent.
     return kind(
         **columns, **{it: absent(count) + it.endswith(("_begin", "_end")) for it in missing}

@@ -6,6 +6,7 @@ import zlib
 from contextlib import ExitStack, suppress
 from typing import TypeVar
 
+from perfetto_rocm import limits
 from perfetto_rocm.errors import InputError
 from perfetto_rocm.signatures import GZIP_MAGIC
 
@@ -54,14 +55,16 @@ def parse(path: str, kind: type[Document], what: str) -> Document:
 
 
 def _mapped(path: str, stack: ExitStack) -> bytes | memoryview:
-    import shutil
     import tempfile
 
     file = stack.enter_context(open(path, "rb"))  # noqa: SIM115
     descriptor = file.fileno()
     if file.peek(len(GZIP_MAGIC)).startswith(GZIP_MAGIC):
         unpacked = stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
-        shutil.copyfileobj(gzip.GzipFile(fileobj=file), unpacked, 1 << 20)
+        source = gzip.GzipFile(fileobj=file)
+        while unpacked.write(source.read(1 << 20)):
+            if unpacked.tell() > limits.most_unpacked(file.tell()):
+                raise limits.expands_too_much()
         unpacked.flush()
         descriptor = unpacked.fileno()
     text = memoryview(mmap.mmap(descriptor, 0, access=mmap.ACCESS_READ))

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from perfetto_rocm.limits import DEEPEST_FOLDER, check_count
 from perfetto_rocm.sources import package, pftrace
 
 
@@ -26,7 +27,7 @@ def list_files(path: str, required_endings: tuple[str, ...]) -> Listing:
     if not os.path.isdir(path):
         return Listing(path, [_file(path, True)], [])
     listing = Listing(path, [], [])
-    for each in _paths_under(path, set()):
+    for each in _paths_under(path, set(), 0):
         is_required = each.removesuffix(".gz").endswith(required_endings)
         if is_required or os.path.exists(each):
             is_trace = each.endswith(".pftrace") or pftrace.is_trace(each)
@@ -34,7 +35,8 @@ def list_files(path: str, required_endings: tuple[str, ...]) -> Listing:
     return listing
 
 
-def _paths_under(folder: str, seen: set[tuple[int, int]]) -> Iterator[str]:
+def _paths_under(folder: str, seen: set[tuple[int, int]], depth: int) -> Iterator[str]:
+    check_count(depth, DEEPEST_FOLDER, "levels of folders", "Name one further down.")
     seen.add(_file(folder).identity)
     for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
         if entry.name.startswith("."):  # Such as the ._ twins that macOS adds to archives.
@@ -44,7 +46,7 @@ def _paths_under(folder: str, seen: set[tuple[int, int]]) -> Iterator[str]:
         elif not entry.is_dir():
             yield entry.path
         elif _file(entry.path).identity not in seen:  # Links can lead in a circle.
-            yield from _paths_under(entry.path, seen)
+            yield from _paths_under(entry.path, seen, depth + 1)
 
 
 def _file(path: str, is_required: bool = False) -> File:

@@ -3,10 +3,9 @@
 import glob
 import os
 
-from perfetto_rocm.errors import InputError
+from perfetto_rocm.errors import InputError, UsageError
 
 INDEX = "index.yaml"
-LARGEST_INDEX = 16 << 20
 TOP_KEY = "rocprofiler-sdk"
 
 
@@ -21,11 +20,10 @@ def index_in(path: str) -> str | None:
 
 
 def listed_files(index: str) -> list[str]:
-    import yaml
+    from perfetto_rocm.documents import read_yaml
 
     try:
-        with open(index, "rb") as file:
-            entry = yaml.safe_load(file.read(LARGEST_INDEX))[TOP_KEY]["rocpd"]
+        entry = read_yaml(index)[TOP_KEY]["rocpd"]
         names = [entry["files"]] if isinstance(entry["files"], str) else list(entry["files"])
         # A package may have moved, so its own folder comes first.
         homes = [
@@ -33,14 +31,9 @@ def listed_files(index: str) -> list[str]:
             os.path.join(os.path.dirname(index), entry.get("path") or ""),
         ]
         found = {name: _find(homes, name) for name in names}
-    except (
-        yaml.YAMLError,
-        LookupError,
-        TypeError,
-        AttributeError,
-        ValueError,
-        RecursionError,
-    ) as error:
+    except UsageError as error:
+        raise InputError(str(error)) from None
+    except (LookupError, TypeError, AttributeError, ValueError, RecursionError) as error:
         cause = " ".join(str(error).split())[:200]
         raise InputError(
             f"{index} is no package's index ({cause}). It needs `files` under `{TOP_KEY}: rocpd:`."

@@ -14,8 +14,7 @@ from perfetto_rocm.errors import InputError, OtherFormat
 from perfetto_rocm.model import events as model
 from perfetto_rocm.model.capture import Advance, Capture, Probe
 from perfetto_rocm.model.catalogue import Agent, Catalogue, Metric, Process, Symbol
-from perfetto_rocm.model.columns import ABSENT, Columns, Ints, absent, as_ints, distinct
-from perfetto_rocm.model.kernel_names import full_name
+from perfetto_rocm.model.columns import ABSENT, Columns, Ints, absent, as_ints, distinct, split_rows
 from perfetto_rocm.model.notes import Note, Notes
 from perfetto_rocm.model.texts import map_text, text_is
 from perfetto_rocm.sources.assembly import FILL, assemble, grids_in_work_items, whole_number
@@ -103,14 +102,13 @@ class RpdReader:
         op["call"] = find_rows(api["id"], op["corr_id"])
 
     def captures(self, pids: list[int]) -> Generator[Capture, None, None]:
-        api, op = self._tables["api"], self._tables["op"]
+        api, op = dict(self._tables["api"]), self._tables["op"]
         of_call = find_rows(as_ints(pids), api["pid"]).clip(0)
         of_op = gather(of_call, op["call"])
         of_op[of_op == ABSENT] = 0 if len(pids) == 1 else len(pids)
+        calls, ops = split_rows(api, of_call, len(pids) + 1), split_rows(op, of_op, len(pids) + 1)
         for index, pid in enumerate([*pids, ABSENT] if (of_op == len(pids)).any() else pids):
-            calls = {name: column[of_call == index] for name, column in api.items()}
-            ops = {name: column[of_op == index] for name, column in op.items()}
-            yield self._capture(Process(pid), calls, ops, has_monitor=index == 0)
+            yield self._capture(Process(pid), calls[index], ops[index], has_monitor=index == 0)
             self._notes = Notes()
 
     def _capture(self, process: Process, api: Columns, op: Columns, has_monitor: bool) -> Capture:
@@ -122,9 +120,7 @@ class RpdReader:
             {k: it[rows] for k, it in op.items()} for rows in (is_kernel, ~is_kernel)
         )
         kernels["symbol"], names = distinct(kernels["name"])
-        symbols = [
-            Symbol(ABSENT, text, full_name(text)) for (id,) in names for text in [strings[id]]
-        ]
+        symbols = [Symbol(ABSENT, strings[id]) for (id,) in names]
         calls, arguments = self._calls(api)
         tables = {"calls": calls, "kernels": self._kernels(kernels), "copies": self._copies(copies)}
         metrics: list[Metric] = []
@@ -164,11 +160,7 @@ class RpdReader:
         return {
             **_shared(op),
             **{key: op[key] for key in ("agent", "symbol")},
-            **{
-                f"{size}_{axis}": given[size + axis]
-                for size in ("grid", "workgroup")
-                for axis in "xyz"
-            },
+            **{name: given[name.replace("_", "")] for name in model.SHAPE},
             "queue_id": op["queueid"],
             "lds_bytes": given["groupsegmentsize"],
             "scratch_bytes": given["privatesegmentsize"],

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from perfetto_rocm._native.joins import gather, group_rows
+from perfetto_rocm.limits import check_tracks
 from perfetto_rocm.model.capture import Capture
 from perfetto_rocm.model.columns import ABSENT, Ints, Reals, as_ints, distinct
 from perfetto_rocm.model.kernel_counters import KernelTotals
@@ -133,6 +134,7 @@ class CounterTracks:
 def _groups(*keys: Ints) -> Iterator[tuple[tuple[int, ...], Ints]]:
     """Yield each distinct key with its rows."""
     codes, values = distinct(*keys)
+    check_tracks(len(values))
     rows, bounds = group_rows(codes, len(values))
     for code, key in enumerate(values):
         yield key, rows[bounds[code] : bounds[code + 1]]

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from perfetto_rocm._native.joins import gather
+from perfetto_rocm.limits import check_tracks
 from perfetto_rocm.model.capture import Capture
 from perfetto_rocm.model.catalogue import Agent
 from perfetto_rocm.model.columns import ABSENT, Ints, distinct
@@ -82,6 +83,7 @@ class GpuTracks:
     def _row(self, gpu: int, stream: int, otherwise: TrackKey) -> int:
         key = TrackKey(STREAM, gpu, stream) if self._by_stream and stream != ABSENT else otherwise
         if key not in self._index_of:
+            check_tracks(len(self.rows) + 1)
             self._index_of[key] = len(self.rows)
             name = NAMES[key.form].format(shown(key.device), shown(key.number))
             self.rows.append(GpuRow(key, gpu, Track(name, self._describe(key, gpu))))

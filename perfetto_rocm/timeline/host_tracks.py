@@ -3,6 +3,7 @@
 import numpy as np
 
 from perfetto_rocm._native.joins import factorize, gather
+from perfetto_rocm.limits import check_tracks
 from perfetto_rocm.model.capture import Capture
 from perfetto_rocm.model.catalogue import Thread
 from perfetto_rocm.model.columns import ABSENT, Ints
@@ -19,6 +20,7 @@ def call_tracks(capture: Capture) -> tuple[list[Track], list[Track], Ints]:
     calls = capture.calls
     is_apart = (calls.kind == CallKind.PROCESS_RANGE).astype(np.int32)
     codes, first_rows = factorize(calls.thread, is_apart)
+    check_tracks(len(first_rows))
     threads: dict[int, Track] = {}
     holders: dict[Track, int] = {}
     holder_of_code = []

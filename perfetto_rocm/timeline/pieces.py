@@ -8,6 +8,7 @@ from typing import BinaryIO, NamedTuple
 
 import numpy as np
 
+from perfetto_rocm.limits import naming_input
 from perfetto_rocm.model.capture import TIMED_TABLES, Capture, Probe
 from perfetto_rocm.model.catalogue import Process
 from perfetto_rocm.model.columns import ABSENT
@@ -62,6 +63,7 @@ class Encoding(NamedTuple):
     def into(self, file: BinaryIO, progress: Progress) -> Written:
         written, ids, offset = Written([], Notes()), InputIds(*self.ids), 0
         with (
+            naming_input(self.probe.path),
             closing(ChunkStream(file, self.compress, THREADS.get())) as stream,
             closing(read_input(self.probe, progress.read, written.notes)) as captures,
         ):

@@ -6,7 +6,7 @@ import numpy as np
 
 from perfetto_rocm._native.joins import factorize, gather, group_rows
 from perfetto_rocm.model.capture import Capture
-from perfetto_rocm.model.columns import ABSENT, Ints, Table, absent, time_order
+from perfetto_rocm.model.columns import ABSENT, Ints, Table, time_order
 from perfetto_rocm.model.ranges import NEVER, Moments, RangeForest, Ranges
 
 DEEPEST = 100  # A range left open in every step would otherwise cost the square of the steps.
@@ -21,7 +21,7 @@ class Projections(Table):
 
 def project_ranges(capture: Capture, tracks: list[Ints], any_thread: bool) -> Projections:
     """`tracks` has each kernel's and each copy's. In the result, `range` is a row of the calls."""
-    forest, parts = RangeForest(capture.calls), [_joined([])]
+    forest, parts = RangeForest(capture.calls), [Projections.joined([])]
     if forest:
         tables = (capture.kernels, capture.copies)
         launches = Moments(*map(np.concatenate, zip(*map(forest.launches, tables), strict=True)))
@@ -34,7 +34,7 @@ def project_ranges(capture: Capture, tracks: list[Ints], any_thread: bool) -> Pr
         )
         # Among equal ones, the earlier is drawn outside.
         parts += [*_of_started(forest.started, work, launches.time), *_of_pushed(forest, work)]
-    found = _joined(parts)
+    found = Projections.joined(parts)
     return found.take(time_order(found.start, found.end))
 
 
@@ -43,9 +43,11 @@ def _of_pushed(forest: RangeForest, work: Projections) -> list[Projections]:
     leaves, depths = _merged(work.take(work.range != ABSENT)), forest.depths()
     deepest = int(depths[leaves.range].max(initial=0))
     rows, bounds = group_rows(depths[leaves.range] - 1, deepest)
-    levels, from_below = [], _joined([])
+    levels, from_below = [], Projections.joined([])
     for depth in reversed(range(deepest)):
-        level = _merged(_joined([from_below, leaves.take(rows[bounds[depth] : bounds[depth + 1]])]))
+        level = _merged(
+            Projections.joined([from_below, leaves.take(rows[bounds[depth] : bounds[depth + 1]])])
+        )
         levels.append(level.replace(range=gather(forest.pushed.row, level.range)))
         from_below = level.replace(range=gather(forest.parent, level.range))
     return levels[::-1]
@@ -88,10 +90,3 @@ def _merged(parts: Projections) -> Projections:
     np.minimum.at(merged.start, codes, parts.start)
     np.maximum.at(merged.end, codes, parts.end)
     return merged
-
-
-def _joined(parts: list[Projections]) -> Projections:
-    names = ("range", "track", "start", "end")
-    return Projections(
-        **{name: np.concatenate([absent(0), *(vars(it)[name] for it in parts)]) for name in names}
-    )

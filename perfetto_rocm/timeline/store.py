@@ -1,11 +1,12 @@
 """Keep each input's pieces in a folder beside the output, where a restarted job finds them."""
 
+import glob
 import hashlib
 import os
 import shutil
 import zlib
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from functools import partial
 from typing import NamedTuple
 
@@ -15,6 +16,7 @@ from perfetto_rocm.errors import InputError, UsageError
 from perfetto_rocm.model.notes import Notes
 from perfetto_rocm.output import move_into_place, replace_atomically, worded
 from perfetto_rocm.progress import Progress
+from perfetto_rocm.temporary import removed_if_killed
 from perfetto_rocm.timeline.extent import Extent
 from perfetto_rocm.timeline.pieces import Encoding, Piece, Written
 from perfetto_rocm.timeline.trace import COPY_BYTES, TracePlan, copy_range
@@ -53,7 +55,7 @@ class Store:
     ) -> Iterator[tuple[int, str, Written | InputError]]:
         """Yield each one's index, its file, and what that holds."""
         paths = [self._path_of(each) for each in encodings.values()]
-        tasks = map(partial(partial, _encode), encodings.values(), paths)
+        tasks = map(partial(partial, _encode, self._plan.path), encodings.values(), paths)
         sizes = [each.probe.size for each in encodings.values()]
         results = self._plan.job.workers.map(tasks, sizes, progress)
         for index, path, result in zip(encodings, paths, results, strict=True):
@@ -89,22 +91,23 @@ def open_store(plan: TracePlan) -> Iterator[Store]:
     """After a failure on a cluster it stays, if it holds any work."""
     parent, name = os.path.split(os.path.realpath(plan.path))
     folder = os.path.join(parent, f".{name[:200]}.parts")
-    with worded(plan.path), suppress(FileExistsError):
-        os.mkdir(folder)
     is_of_use = plan.job.workers.is_remote
-    try:
-        yield Store(plan, folder)
-        is_of_use = False
-    except UsageError:
-        is_of_use = False
-        raise
-    finally:
-        if not (is_of_use and any(it.endswith(".json") for it in os.listdir(folder))):
-            plan.job.workers.close()  # So that none is still writing there.
-            shutil.rmtree(folder, ignore_errors=True)
+    with nullcontext() if is_of_use else removed_if_killed(folder):
+        with worded(plan.path), suppress(FileExistsError):
+            os.mkdir(folder)
+        try:
+            yield Store(plan, folder)
+            is_of_use = False
+        except UsageError:
+            is_of_use = False
+            raise
+        finally:
+            if not (is_of_use and glob.glob("*.json", root_dir=folder)):
+                plan.job.workers.close()  # So that none is still writing there.
+                shutil.rmtree(folder, ignore_errors=True)
 
 
-def _encode(encoding: Encoding, path: str, progress: Progress) -> tuple[Written, bool]:
+def _encode(output: str, encoding: Encoding, path: str, progress: Progress) -> tuple[Written, bool]:
     """And whether it was there already. Two workers may do this at once, to the same effect."""
     if not os.path.isdir(folder := os.path.dirname(path)):
         raise UsageError(f"{folder} is not there for a worker. Use storage that all hosts share.")
@@ -116,9 +119,9 @@ def _encode(encoding: Encoding, path: str, progress: Progress) -> tuple[Written,
             notes.sums.update(receipt.sums)
             notes.peaks.update(receipt.peaks)
             return Written(receipt.pieces, notes), True
-    with replace_atomically(path) as file:
+    with replace_atomically(path, part_of=output) as file:
         pieces, notes = written = encoding.into(file, progress)
-    with replace_atomically(f"{path}.json") as file:
+    with replace_atomically(f"{path}.json", part_of=output) as file:
         tallies = dict(notes.sums), dict(notes.peaks)
         file.write(json.encode(Receipt(_checksum(path), pieces, notes.to_record(), *tallies)))
     return written, False
@@ -132,7 +135,7 @@ def _assemble(
     tail: bytes,
     _: Progress,
 ) -> None:
-    with worded(path), replace_atomically(draft) as file:
+    with replace_atomically(draft, part_of=path) as file:
         file.write(head)
         for span in spans:
             copy_range(*span, file)

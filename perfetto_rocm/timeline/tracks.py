@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 from perfetto_rocm._native.joins import gather, group_rows
 from perfetto_rocm._native.lanes import assign_lanes
+from perfetto_rocm.limits import check_tracks
 from perfetto_rocm.model.catalogue import Thread
 from perfetto_rocm.model.columns import ABSENT, Ints
 from perfetto_rocm.timeline.ids import Numbers
@@ -47,6 +48,7 @@ def place_on_lanes(
     """Give the tracks their lanes. Return the lanes' uuids, and each event's lane."""
     positions, bounds = group_rows(gather(track_of_event, order), len(tracks))
     lanes, lane_bounds = assign_lanes(starts, ends, gather(order, positions), bounds, max_depth)
+    check_tracks(int(lane_bounds[-1]))
     lane_uuids = uuids.take(int(lane_bounds[-1]))
     for index, track in enumerate(tracks):
         track.uuids = lane_uuids[lane_bounds[index] : lane_bounds[index + 1]].tolist()

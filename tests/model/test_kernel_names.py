@@ -1,6 +1,8 @@
 import pytest
 
-from perfetto_rocm.model.kernel_names import full_name, short_name
+from perfetto_rocm.model.catalogue import Symbol
+from perfetto_rocm.model.demangling import with_full_names
+from perfetto_rocm.model.kernel_names import short_name
 
 
 @pytest.mark.parametrize(
@@ -15,7 +17,7 @@ from perfetto_rocm.model.kernel_names import full_name, short_name
     ],
 )
 def test_full_name(mangled, recorded, expected):
-    assert full_name(mangled, recorded) == expected
+    assert with_full_names([Symbol(1, mangled, recorded)])[0].full_name == expected
 
 
 @pytest.mark.parametrize(

@@ -28,10 +28,6 @@ def decode_blocks(
         with open(path, "rb") as file:
             _check_version(path, file.read(FILE_HEAD_BYTES))
             yield from _walk(file, size - FILE_HEAD_BYTES, decoder, notes)
-    except OSError as error:
-        raise InputError(
-            f"{path} cannot be read: {error.strerror}. Check the path and its permissions."
-        ) from None
     except OverflowError:
         raise InputError(
             f"{path} has over two billion calls or arguments. Record less, with --trace."

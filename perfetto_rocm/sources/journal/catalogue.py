@@ -9,7 +9,7 @@ from perfetto_rocm._native.strings import StringPool
 from perfetto_rocm.errors import InputError
 from perfetto_rocm.model.catalogue import Agent, Process, Symbol, properties_in, unknown_symbol
 from perfetto_rocm.model.columns import ABSENT
-from perfetto_rocm.model.kernel_names import full_name
+from perfetto_rocm.model.demangling import with_full_names
 from perfetto_rocm.model.notes import Note, Notes
 from perfetto_rocm.ranks import find_rank, whole_number
 from perfetto_rocm.sources.journal.blocks import decode_blocks
@@ -70,13 +70,12 @@ def find_symbols(path: str, decoder: Decoder, ids: list[int], notes: Notes) -> l
     for _ in range(MOST_ANCESTORS):
         for id, raw, registers in decoder.symbols:
             if id in wanted and id not in found:
-                name = text_of(raw, notes)
-                found[id] = Symbol(id, name, full_name(name), *registers)
+                found[id] = Symbol(id, text_of(raw, notes), "", *registers)
         if len(found) == len(wanted) or not (parent := facts_of(decoder).get("parent")):
             break
         decoder = _decode_whole(os.path.join(os.path.dirname(path), os.path.basename(parent)))
     notes.add(Note.DANGLING, len(wanted) - len(found), "kernel names")
-    return [found.get(id) or unknown_symbol(id) for id in ids]
+    return with_full_names([found.get(id) or unknown_symbol(id) for id in ids])  # For notices.
 
 
 def _decode_whole(path: str) -> Decoder:

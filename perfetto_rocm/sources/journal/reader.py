@@ -24,14 +24,13 @@ from perfetto_rocm.model.columns import (
     time_order,
 )
 from perfetto_rocm.model.kernel_names import short_name
-from perfetto_rocm.model.notes import Note, Notes
+from perfetto_rocm.model.notes import LARGEST_COUNT, Note, Notes
 from perfetto_rocm.sources.journal.blocks import decode_blocks
 from perfetto_rocm.sources.journal.calls import end_ranges, name_arguments, name_calls
 from perfetto_rocm.sources.journal.catalogue import agents_of, facts_of, find_symbols, text_of
 from perfetto_rocm.sources.journal.counters import range_samples, values_of_kernels
 from perfetto_rocm.sources.launches import find_launches
 
-MOST_LOST = 1 << 44  # So that the sum for a job fits a trace, whatever its files claim.
 DIRECTIONS = ("NONE", "HOST_TO_HOST", "HOST_TO_DEVICE", "DEVICE_TO_HOST", "DEVICE_TO_DEVICE")
 MEMORY_OPERATIONS = {
     1: (model.Operation.ALLOC, model.MemoryLevel.REAL),
@@ -48,7 +47,7 @@ def read_capture(path: str, size: int, process: Process, advance: Advance) -> Ca
         advance(count)
     notes.add(Note.NOT_CLOSED, not (decoder.is_closed or decoder.is_window_closed))
     notes.add(Note.PREFILTERED, "prefilter" in facts_of(decoder))
-    notes.add(Note.LOST, min(decoder.lost, MOST_LOST))
+    notes.add(Note.LOST, min(decoder.lost, LARGEST_COUNT))
     notes.add(Note.PAUSED, len(decoder.pauses))
     notes.add(Note.UNBALANCED, decoder.unbalanced, "pops")
     notes.add(Note.UNREAD_ROWS, decoder.unknown, "journal records")

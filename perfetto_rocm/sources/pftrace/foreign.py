@@ -7,6 +7,7 @@ import numpy as np
 
 from perfetto_rocm._native.joins import factorize, gather
 from perfetto_rocm._native.strings import StringPool
+from perfetto_rocm.limits import check_agents
 from perfetto_rocm.model import events
 from perfetto_rocm.model.catalogue import Agent
 from perfetto_rocm.model.columns import ABSENT, Columns, Ints, Mask, as_ints, distinct, keep_rows
@@ -101,6 +102,7 @@ def find_agents(
             identity = (kind, index) if number == ABSENT else ("", number)
             if number != ABSENT or index != ABSENT:
                 agents.setdefault(identity, Agent(kind, number, index, "", ""))
+            check_agents(len(agents))
             rows.append(list(agents).index(identity) if identity in agents else ABSENT)
         columns[key] = gather(as_ints(rows), codes)
     return list(agents.values()), columns

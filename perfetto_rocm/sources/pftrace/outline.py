@@ -1,8 +1,6 @@
 """A trace's processes and tracks, from its descriptors and metadata, and whether it is whole."""
 
-import json
 import re
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -10,25 +8,21 @@ from google.protobuf.message import DecodeError
 
 from perfetto_rocm._native.decoder import Skimmer
 from perfetto_rocm.errors import InputError
-from perfetto_rocm.model.catalogue import Agent, Catalogue, Metric, Process, Thread
+from perfetto_rocm.limits import LIKELY_DAMAGED, PastLimit
+from perfetto_rocm.model.catalogue import Catalogue, Metric, Process, Thread
 from perfetto_rocm.model.columns import ABSENT
 from perfetto_rocm.model.notes import Note, Notes
 from perfetto_rocm.protos import TracePacket, TrackDescriptor
+from perfetto_rocm.ranks import whole_number
 from perfetto_rocm.signatures import METADATA_PREFIX, TRACE_FORMAT
 from perfetto_rocm.sources.pftrace.pieces import damaged, feed
+from perfetto_rocm.sources.pftrace.process_record import Series, parse
 
 TRACE_STATS = 35
 LOSSES = ("chunks_discarded", "chunks_overwritten", "patches_failed", "trace_writer_packet_loss")
 DEEPEST_TRACK = 64
 # Ours, for a thread that Perfetto cannot describe, and rocprofv3's.
 THREAD_NAME = re.compile(r"Thread (\d{1,18})|THREAD \d+ \((\d{1,18})\)")
-
-
-class Series(NamedTuple):
-    metric: int
-    thread: int = ABSENT
-    label: str | None = None
-    closings: Sequence[int] = ()  # If it is of ranges: the points that only end one.
 
 
 @dataclass
@@ -72,9 +66,9 @@ def read_outline(path: str) -> Outline:
         if not (metadata := _metadata(packets)):
             return Outline(False, _foreign_owners(tracks, places), places, lost)
         # Another tool that compresses the packets changes the bytes, and has checksums of its own.
-        _check_ours(path, metadata, None if skimmer.has_compressed else checksum)
+        _check_ours(path, metadata, None if skimmer.inflated else checksum)
         owners = {
-            int(key.removeprefix("process.")): _own_owner(json.loads(record))
+            _pid_in(key): _own_owner(record)
             for key, record in metadata.items()
             if key.startswith("process.")
         }
@@ -83,7 +77,11 @@ def read_outline(path: str) -> Outline:
     for owner in list(owners.values())[:1]:
         owner.notes.add(Note.RUNS, 2 * ("moved" in metadata))  # Both sides of a diff.
         owner.notes.add(Note.SCOPED, "scope" in metadata, str(metadata.get("scope")))
-        owner.notes.add(Note.ALIGNED, metadata.get("count.aligned", 0), "in an earlier conversion:")
+        owner.notes.add(
+            Note.ALIGNED,
+            len({it.process.host_id for it in owners.values()}) * ("count.aligned" in metadata),
+            "in an earlier conversion:",
+        )
     return Outline(True, owners, places, lost, "count.aligned" in metadata)
 
 
@@ -108,22 +106,16 @@ def _check_ours(path: str, metadata: dict[str, Any], checksum: int | None) -> No
         raise damaged(path, "its checksum is wrong, so it was changed or joined to another")
 
 
-def _own_owner(record: dict[str, Any]) -> Owner:
-    def entry(kind: Any, values: dict[str, Any]) -> Any:
-        return kind(*(values[name] for name in kind._fields))  # A later release may add some.
+def _pid_in(key: str) -> int:
+    if (pid := whole_number(key.removeprefix("process."))) is None:
+        raise ValueError(key)
+    return pid
 
-    catalogue = Catalogue(
-        [entry(Thread, each) for each in record["threads"]],
-        [entry(Agent, each) for each in record["agents"]],
-        [],
-        [entry(Metric, each) for each in record["metrics"]],
-        {int(id): name for id, name in record["streams"].items()},
-        {int(id): name for id, name in record["queues"].items()},
-    )
-    series = {each["track"]: entry(Series, each) for each in record["series"]}
-    owner = Owner(entry(Process, record["process"]), catalogue, series)
-    owner.notes.add_record(record["notes"])
-    owner.wall_offset = None if record["wall_offset"] is None else int(record["wall_offset"])
+
+def _own_owner(text: str) -> Owner:
+    record = parse(text)
+    owner = Owner(record.process, record.catalogue, record.series, wall_offset=record.wall_offset)
+    owner.notes.add_record(record.notes)
     return owner
 
 
@@ -162,9 +154,11 @@ def _place(track: TrackDescriptor, tracks: dict[int, TrackDescriptor]) -> Place:
         if found := THREAD_NAME.fullmatch(_text(track.name)):
             tid = int(found[1] or found[2])
         if not track.parent_uuid or track.parent_uuid not in tracks:
-            break
+            return Place(ABSENT, tid, name)
         track = tracks[track.parent_uuid]
-    return Place(ABSENT, tid, name)
+    raise PastLimit(
+        f"has tracks that nest over {DEEPEST_TRACK} deep, or in a circle. {LIKELY_DAMAGED}"
+    )
 
 
 def _losses(packet: bytes) -> int:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from io import BufferedIOBase
 
+from perfetto_rocm import limits
 from perfetto_rocm._native.decoder import PacketReader, Skimmer
 from perfetto_rocm.errors import InputError
 from perfetto_rocm.model.capture import Advance
@@ -28,6 +29,8 @@ def begins_with_packets(path: str) -> bool:
     try:
         with _opened(path) as (file, _):
             skimmer.feed(file.read1(HEAD_BYTES))
+    except limits.PastLimit:  # It has compressed packets, for which it was allowed no room.
+        return True
     except DAMAGE:
         pass
     return skimmer.sequenced > 0
@@ -35,11 +38,14 @@ def begins_with_packets(path: str) -> bool:
 
 def feed(path: str, reader: PacketReader, advance: Advance = lambda _: None) -> int:
     """For a Skimmer, return the CRC-32 of all but the last packet."""
-    rest, last, checksum, position = b"", b"", 0, 0
+    rest, last, checksum, position, unpacked = b"", b"", 0, 0, 0
     try:
         with _opened(path) as (file, raw):
-            while piece := file.read(max(PIECE_BYTES, len(rest))):
-                data = rest + piece
+            while piece := file.read(max(PIECE_BYTES, len(rest) // 4)):
+                data, unpacked = rest + piece, unpacked + len(piece)
+                reader.most_inflated = limits.most_unpacked(raw.tell()) - unpacked
+                if reader.inflated > reader.most_inflated:
+                    raise limits.expands_too_much()
                 if (used := reader.feed(data)) and isinstance(reader, Skimmer):
                     before_last = used - reader.last_size
                     checksum = zlib.crc32(
@@ -51,10 +57,6 @@ def feed(path: str, reader: PacketReader, advance: Advance = lambda _: None) -> 
                 position = raw.tell()
     except DAMAGE as error:
         raise damaged(path, "it is cut short" if type(error) is EOFError else str(error)) from None
-    except OSError as error:
-        raise InputError(
-            f"{path} cannot be read: {error.strerror}. Check the path and its permissions."
-        ) from None
     if rest:
         raise damaged(path, "it is cut short")
     return checksum

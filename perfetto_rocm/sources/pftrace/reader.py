@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from perfetto_rocm._native.decoder import Decoder
-from perfetto_rocm._native.joins import find_rows, gather, group_rows
+from perfetto_rocm._native.joins import find_rows, gather
 from perfetto_rocm._native.strings import StringPool
 from perfetto_rocm.model import events as model
 from perfetto_rocm.model.capture import Advance, Capture
@@ -20,9 +20,9 @@ from perfetto_rocm.model.columns import (
     distinct,
     expand_spans,
     keep_rows,
+    split_rows,
     time_order,
 )
-from perfetto_rocm.model.kernel_names import full_name
 from perfetto_rocm.model.notes import Note, Notes
 from perfetto_rocm.model.texts import map_text
 from perfetto_rocm.sources.launches import find_launches
@@ -45,6 +45,7 @@ class TraceReader:
         feed(path, decoder, advance)
         self._tables, self._uuids = decoder.finish(), decoder.track_uuids
         self._places = [outline.places.get(uuid, Place()) for uuid in self._uuids]
+        self._tids = as_ints([place.tid for place in self._places])
         self._notes.add(Note.LOST, outline.lost or decoder.drops, "pieces of the trace")
         self._notes.add(Note.DANGLING, decoder.dangling, "names")
         self._notes.add(Note.BAD_TEXT, self._strings.repaired)
@@ -103,12 +104,7 @@ class TraceReader:
         keep_rows(table, table["start"] >= 0)
         table["start"] = table["start"].astype(np.int64, copy=False)
         order = time_order(table["start"], table.get("end", table["start"]))
-        rows, bounds = group_rows(gather(of_track, gather(table["track"], order)), count)
-        keep_rows(table, gather(order, rows))
-        return [
-            {name: column[bounds[index] : bounds[index + 1]] for name, column in table.items()}
-            for index in range(count)
-        ]
+        return split_rows(table, gather(of_track, table["track"]), count, order)
 
     def _capture(
         self, owner: Owner, slices: Columns, work: Columns, memory: Columns, values: Columns
@@ -155,7 +151,7 @@ class TraceReader:
         )
 
     def _calls(self, calls: Columns, catalogue: Catalogue) -> model.Calls:
-        tids = gather(as_ints([place.tid for place in self._places]), calls["track"])
+        tids = gather(self._tids, calls["track"])
         calls["tid"] = np.where(calls.get("tid", tids) == ABSENT, tids, calls.get("tid", tids))
         kind = self._choice(calls["marker.text"], model.MARKER_WORDS)
         return model.Calls(
@@ -199,8 +195,7 @@ class TraceReader:
         symbols = []
         for name, mangled, full, kernel_id, *registers in found:
             raw = self._strings[name if mangled == ABSENT else mangled]
-            readable = full_name(raw) if full == ABSENT else self._strings[full]
-            symbols.append(Symbol(kernel_id, raw, readable, *registers))
+            symbols.append(Symbol(kernel_id, raw, self._strings[max(full, 0)], *registers))
         return codes, symbols
 
     def _kernel_counters(self, kernels: Columns, catalogue: Catalogue) -> model.KernelCounters:

@@ -17,7 +17,6 @@ from perfetto_rocm.model.catalogue import (
     properties_in,
 )
 from perfetto_rocm.model.columns import ABSENT
-from perfetto_rocm.model.kernel_names import full_name
 from perfetto_rocm.model.notes import Note, Notes
 from perfetto_rocm.ranks import RANK_VARIABLES, find_rank
 from perfetto_rocm.sources.rocpd import layout
@@ -71,7 +70,7 @@ class CatalogueReader:
     def restore_notes(self) -> None:
         """Those of the source from which we wrote this run."""
         for ours in self._our_extdata("info_process").values():
-            with suppress(AttributeError, TypeError, ValueError):
+            with suppress(AttributeError, TypeError, ValueError, OverflowError):
                 self._notes.add_record(ours.get("notes", {}))
 
     def _our_extdata(self, table: str) -> dict[int, dict[str, Any]]:
@@ -111,12 +110,7 @@ class CatalogueReader:
         numbers, texts = "sgpr_count arch_vgpr_count accum_vgpr_count", "kernel_name display_name"
         made_up = self._made_up("info_kernel_symbol")
         return {
-            id: Symbol(
-                ABSENT if id in made_up else id,
-                mangled or display,
-                full_name(mangled or display, display),
-                *registers,
-            )
+            id: Symbol(ABSENT if id in made_up else id, mangled or display, display, *registers)
             for id, *registers, mangled, display in self._rows(
                 "info_kernel_symbol", numbers, texts, used
             )

@@ -8,11 +8,19 @@ from typing import TypeVar
 
 import numpy as np
 
-from perfetto_rocm._native.joins import find_rows, gather, group_rows
+from perfetto_rocm._native.joins import find_rows, gather
 from perfetto_rocm.model import events as model
 from perfetto_rocm.model.capture import Advance, Capture
 from perfetto_rocm.model.catalogue import Catalogue, Metric, Process, Symbol, unknown_symbol
-from perfetto_rocm.model.columns import ABSENT, Columns, Ints, distinct, keep_rows, time_order
+from perfetto_rocm.model.columns import (
+    ABSENT,
+    Columns,
+    Ints,
+    distinct,
+    keep_rows,
+    split_rows,
+    time_order,
+)
 from perfetto_rocm.model.notes import Note, Notes
 from perfetto_rocm.model.texts import map_text
 from perfetto_rocm.sources.launches import find_launches
@@ -40,11 +48,7 @@ TIMED = {
         "agent_id": "agent",
         "kernel_id": "symbol",
         "dispatch_id": "dispatch_id",
-        **{
-            f"{size}_size_{axis}": f"{size}_{axis}"
-            for size in ("grid", "workgroup")
-            for axis in "xyz"
-        },
+        **{name.replace("_", "_size_"): name for name in model.SHAPE},
         "group_segment_size": "lds_bytes",
         "private_segment_size": "scratch_bytes",
     },
@@ -279,12 +283,7 @@ class RunReader:
         process = resolve(self._processes, columns.pop("process_id"), f"{table}.pid")
         process[process == ABSENT] = 0 if count == 1 else count
         order = time_order(columns["start"], columns.get("end", columns["start"]))
-        rows, bounds = group_rows(gather(process, order), count + 1)
-        keep_rows(columns, gather(order, rows))
-        return [
-            {name: column[bounds[index] : bounds[index + 1]] for name, column in columns.items()}
-            for index in range(count + 1)
-        ]
+        return split_rows(columns, process, count + 1, order)
 
     def _capture(
         self,

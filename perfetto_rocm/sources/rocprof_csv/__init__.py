@@ -8,6 +8,7 @@ from functools import partial
 from perfetto_rocm.errors import InputError, OtherFormat
 from perfetto_rocm.model.capture import Probe
 from perfetto_rocm.progress import Progress
+from perfetto_rocm.sources.finishing import check_processes, reading
 from perfetto_rocm.sources.job import Job
 
 FILE_NAME = re.compile(
@@ -57,6 +58,11 @@ def join(job: Job) -> None:
 
 
 def _probe_run(probe: Probe, _: Progress) -> Probe:
+    with reading(probe.path):
+        return check_processes(_with_its_run(probe))
+
+
+def _with_its_run(probe: Probe) -> Probe:
     from perfetto_rocm.sources.rocprof_csv.reader import guids_in, kind_of, processes_in, read_run
     from perfetto_rocm.sources.rocprof_csv.table import read_header
 

@@ -10,6 +10,7 @@ import numpy as np
 from perfetto_rocm._native.joins import factorize, find_rows, gather
 from perfetto_rocm._native.strings import StringPool
 from perfetto_rocm.errors import InputError
+from perfetto_rocm.limits import check_agents
 from perfetto_rocm.model import events as model
 from perfetto_rocm.model.capture import Advance, Capture
 from perfetto_rocm.model.catalogue import (
@@ -21,8 +22,7 @@ from perfetto_rocm.model.catalogue import (
     Symbol,
     properties_in,
 )
-from perfetto_rocm.model.columns import ABSENT, Columns, Ints, as_ints, distinct
-from perfetto_rocm.model.kernel_names import full_name
+from perfetto_rocm.model.columns import ABSENT, Columns, Ints, as_ints, distinct, split_rows
 from perfetto_rocm.model.notes import Note, Notes
 from perfetto_rocm.model.texts import map_text, text_is
 from perfetto_rocm.sources.assembly import assemble, memory_operation, whole_number, with_counters
@@ -36,7 +36,7 @@ KERNEL = (
     "kernel_id=kernelid name=$kernelname lds_bytes=ldsblocksize|groupsegmentsize "
     "scratch_bytes=scratchsize|privatesegmentsize vgprs=vgprcount accum=accumvgprcount "
     "sgprs=sgprcount "
-) + " ".join(f"{size}_{axis}={size}size{axis}" for size in ("grid", "workgroup") for axis in "xyz")
+) + " ".join(f"{name}={name.replace('_', 'size')}" for name in model.SHAPE)
 COLUMNS = {
     "counters": f"{KERNEL} metric=$countername value=countervalue",
     "kernels": KERNEL,
@@ -101,15 +101,11 @@ def read_run(
     notes.add(Note.BAD_TEXT, strings.repaired)
     agents = _place_on_agents(tables, strings, notes)
     owners = _owners(tables, as_ints([process.pid for process in processes]))
+    for table in tables.values():
+        del table["pid"]
+    parts = {kind: split_rows(it, owners[kind], len(processes) + 1) for kind, it in tables.items()}
     for index, process in enumerate([*processes, Process()]):
-        own = {
-            kind: {
-                name: column[owners[kind] == index]
-                for name, column in table.items()
-                if name != "pid"
-            }
-            for kind, table in tables.items()
-        }
+        own = {kind: each[index] for kind, each in parts.items()}
         if index < len(processes) or any(len(table["start"]) for table in own.values()):
             yield _capture(process, own, agents, strings, notes)
             notes = Notes()
@@ -146,6 +142,7 @@ def _place_on_agents(tables: dict[str, Columns], strings: StringPool, notes: Not
         if not (found := AGENT_TEXT.fullmatch(text)):
             notes.add(Note.MISTYPED, bool(text.strip()), "agents")
             return ABSENT
+        check_agents(len(agents))
         label, number = (found[1] or "agent").upper(), int(found[2])
         for row, it in enumerate(agents):
             if (
@@ -187,9 +184,7 @@ def _owners(tables: dict[str, Columns], pids: Ints) -> dict[str, Ints]:
         for key in ("tid", "corr_id"):
             pairs = factorize(calls[key], calls["pid"])[1]
             codes = factorize(calls[key][pairs])[0]
-            pairs = pairs[
-                np.bincount(codes)[codes] == 1
-            ]  # One that two processes have tells nothing.
+            pairs = pairs[np.bincount(codes)[codes] == 1]  # One that two have tells nothing.
             told = gather(calls["pid"][pairs], find_rows(calls[key][pairs], table[key]))
             own = np.where(own == ABSENT, told, own)
         rows = find_rows(pids, own)
@@ -211,10 +206,7 @@ def _capture(
     counted = {name: column[firsts] for name, column in values.items()}
     kernels, counters = with_counters(tables["kernels"], counted, owners, metric, readings, notes)
     kernels["symbol"], found = distinct(*(kernels.pop(key) for key in SYMBOL))
-    symbols = [
-        Symbol(id, strings[max(name, 0)], full_name(strings[max(name, 0)]), *registers)
-        for id, name, *registers in found
-    ]
+    symbols = [Symbol(id, strings[max(name, 0)], "", *registers) for id, name, *registers in found]
     memory = tables["allocations"]
     names_of_operations = memory.pop("name")
     memory["operation"] = map_text(names_of_operations, strings, lambda it: memory_operation(it)[0])

@@ -11,10 +11,10 @@ import numpy as np
 
 from perfetto_rocm._native.strings import StringPool
 from perfetto_rocm.errors import InputError
+from perfetto_rocm.limits import LONGEST_TEXT, too_long
 from perfetto_rocm.model.columns import ABSENT, Columns, Ints, as_ints
 
 MOST_TITLE_LINES = 50
-LONGEST_FIELD = 1 << 24
 ROWS_PER_BATCH = 8192
 MARKS = ("starttimestamp", "agenttype", "countervalue")
 NAMES = ("kernelname", "function", "direction", "operation")
@@ -86,7 +86,7 @@ def _rows(header: Header) -> Iterator[tuple[int, list[str]]]:
     keys = header.keys
     width = max(index for index, key in enumerate(keys) if key) + 1
     name = next((index for index, key in enumerate(keys) if key in NAMES), None)
-    csv.field_size_limit(max(csv.field_size_limit(), LONGEST_FIELD))
+    csv.field_size_limit(max(csv.field_size_limit(), LONGEST_TEXT))
     with _opened(header.path) as file:
         lines: Iterator[str] = islice(file, header.line, None)
         if keys[:2] == ["domain", "function"]:
@@ -108,6 +108,8 @@ def _rows(header: Header) -> Iterator[tuple[int, list[str]]]:
                     raise csv.Error(f"it has no {header.names[name]}, like a row of totals")
                 yield header.line + reader.line_num, row
         except csv.Error as error:
+            if "field limit" in str(error):
+                raise too_long() from None
             raise InputError(
                 f"{header.path}, line {header.line + reader.line_num}: {error}. "
                 "If the file is cut short, copy it again; if the line was added, remove it."

@@ -19,7 +19,6 @@ from perfetto_rocm.model.catalogue import (
     unknown_symbol,
 )
 from perfetto_rocm.model.columns import ABSENT, Columns, Ints, as_ints, distinct
-from perfetto_rocm.model.kernel_names import full_name
 from perfetto_rocm.model.notes import Note, Notes
 from perfetto_rocm.sources.assembly import assemble, memory_operation, whole_number, with_counters
 from perfetto_rocm.sources.rocpd.calls import MARKER_KINDS, category_name
@@ -33,7 +32,7 @@ DISPATCH = {
     "queue_id": "queue_id.handle",
     "lds_bytes": "group_segment_size",
     "scratch_bytes": "private_segment_size",
-    **{f"{size}_{axis}": f"{size}_size.{axis}" for size in ("grid", "workgroup") for axis in "xyz"},
+    **{name: name.replace("_", "_size.") for name in model.SHAPE},
 }
 
 
@@ -100,14 +99,7 @@ class ProcessReader:
         listed = {it.kernel_id: it for it in self._recorded.kernel_symbols if it.kernel_name}
         self._notes.add(Note.DANGLING, sum(id not in listed for id in ids), "kernel names")
         return [
-            Symbol(
-                id,
-                it.kernel_name,
-                full_name(it.kernel_name),
-                it.sgpr_count,
-                it.arch_vgpr_count,
-                it.accum_vgpr_count,
-            )
+            Symbol(id, it.kernel_name, "", it.sgpr_count, it.arch_vgpr_count, it.accum_vgpr_count)
             if (it := listed.get(id))
             else unknown_symbol(id)
             for id in ids

@@ -3,12 +3,14 @@
 import os
 import sqlite3
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import islice
 from typing import Literal, NamedTuple, TypeAlias
 
 from perfetto_rocm._native.builder import ColumnBuilder
 from perfetto_rocm._native.pages import walk_table
 from perfetto_rocm._native.strings import StringPool
 from perfetto_rocm.model.capture import Advance
+from perfetto_rocm.sources.sqlite.metering import metered_rows
 
 Kind: TypeAlias = Literal["integer", "real", "text"]
 Value: TypeAlias = int | float | bytes | None
@@ -57,6 +59,9 @@ class Database:
     def is_view(self, relation: str) -> bool:
         return not self._roots[relation]
 
+    def is_computed(self, relation: str) -> bool:
+        return self.is_view(relation) or any(it.generated for it in self.columns(relation).values())
+
     def columns(self, relation: str) -> dict[str, ColumnInfo]:
         if relation not in self._columns:
             described = self._query(f"PRAGMA table_xinfo({quoted(relation)})")
@@ -89,7 +94,17 @@ class Database:
         self, relation: str, names: Sequence[str], only: Filter | None = None
     ) -> Iterator[tuple[Value, ...]]:
         """Rows through sqlite3, in rowid order. A column that the relation lacks is NULL."""
-        return self._select(relation, names, only)
+        present, values = self.columns(relation), [only[1]] if only else []
+        listed = ", ".join(quoted(name) if name in present else "NULL" for name in names)
+        query = f"SELECT {listed} FROM {quoted(relation)} NOT INDEXED"
+        if only:
+            query += f" WHERE CAST({quoted(only[0])} AS TEXT) IS CAST(? AS TEXT)"
+        if not self.is_computed(relation):
+            return self._query(query, *values)
+        sizes = "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size"
+        return metered_rows(
+            self._connection, relation, query, values, *self._query(sizes).fetchone()
+        )
 
     def read_columns(
         self,
@@ -103,15 +118,15 @@ class Database:
         if only is None and (walk := self.page_walk(relation, kinds, strings)):
             return walk(advance)
         builders = {name: ColumnBuilder(kind, strings) for name, kind in kinds.items()}
-        cursor = self._select(relation, list(kinds), only)
-        while rows := cursor.fetchmany(ROWS_PER_FETCH):
+        selected = self.rows(relation, list(kinds), only)
+        while rows := list(islice(selected, ROWS_PER_FETCH)):
             for builder, values in zip(builders.values(), zip(*rows, strict=True), strict=True):
                 builder.extend(values)
             advance(len(rows) * TYPICAL_ROW_BYTES)
         return builders
 
     def _has_plain_pages(self, relation: str, layout: PageLayout) -> bool:
-        if self.is_view(relation) or any(c.generated for c in self.columns(relation).values()):
+        if self.is_computed(relation):
             return False
         page_type = os.pread(layout.fd, 1, (self._roots[relation] - 1) * layout.page_size)
         return page_type not in INDEX_PAGE_TYPES
@@ -138,16 +153,6 @@ class Database:
             return builders
 
         return walk
-
-    def _select(self, relation: str, names: Sequence[str], only: Filter | None) -> sqlite3.Cursor:
-        present = self.columns(relation)
-        listed = ", ".join(quoted(name) if name in present else "NULL" for name in names)
-        query = f"SELECT {listed} FROM {quoted(relation)} NOT INDEXED"
-        if only is None:
-            return self._query(query)
-        return self._query(
-            f"{query} WHERE CAST({quoted(only[0])} AS TEXT) IS CAST(? AS TEXT)", only[1]
-        )
 
     def _query(self, query: str, *parameters: str | Value) -> sqlite3.Cursor:
         return self._connection.execute(query, parameters)

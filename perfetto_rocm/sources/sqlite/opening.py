@@ -7,7 +7,9 @@ from contextlib import ExitStack, closing, contextmanager
 
 from perfetto_rocm._native.pages import DamagedPage
 from perfetto_rocm.errors import InputError
+from perfetto_rocm.limits import LONGEST_TEXT, too_long
 from perfetto_rocm.sources.sqlite.database import Database, PageLayout
+from perfetto_rocm.temporary import temporary_folder
 
 HEADER_BYTES = 100
 LOCK_WAIT_SECONDS = 1.0
@@ -23,7 +25,9 @@ def open_database(path: str) -> Iterator[Database]:
             file = stack.enter_context(open(path, "rb", buffering=0))
             yield _open(path, file.fileno(), stack)
     except (sqlite3.Error, DamagedPage, UnicodeDecodeError) as error:
-        if getattr(error, "sqlite_errorname", "").startswith(("SQLITE_BUSY", "SQLITE_LOCKED")):
+        if (name := getattr(error, "sqlite_errorname", "")) == "SQLITE_TOOBIG":
+            raise too_long() from None
+        if name.startswith(("SQLITE_BUSY", "SQLITE_LOCKED")):
             raise InputError(
                 f"{path} is locked: another program is writing it. "
                 "Wait for the profiler to finish, or close that program."
@@ -69,10 +73,9 @@ def _open_with_log(path: str, real: str, logs: list[str], stack: ExitStack) -> D
                 raise
     # Replaying the log of a writer that died needs to write: let that happen to a copy.
     import shutil
-    import tempfile
 
     try:
-        copy = os.path.join(stack.enter_context(tempfile.TemporaryDirectory()), "capture.db")
+        copy = os.path.join(stack.enter_context(temporary_folder()), "capture.db")
         for suffix in ("", *logs):
             shutil.copyfile(real + suffix, copy + suffix)
     except OSError as error:
@@ -102,6 +105,7 @@ def _connect(path: str, options: str, stack: ExitStack) -> sqlite3.Connection:
     connection.text_factory = bytes  # Names need not be valid UTF-8.
     connection.execute("BEGIN")
     connection.execute("SELECT count(*) FROM sqlite_master").fetchall()
+    connection.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, LONGEST_TEXT)
     return connection
 
 

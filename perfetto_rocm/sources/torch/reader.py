@@ -12,7 +12,6 @@ from perfetto_rocm.model import events as model
 from perfetto_rocm.model.capture import Capture
 from perfetto_rocm.model.catalogue import Agent, Catalogue, Process, Symbol, Thread
 from perfetto_rocm.model.columns import ABSENT, Columns, Ints, as_ints, distinct
-from perfetto_rocm.model.kernel_names import full_name
 from perfetto_rocm.model.notes import Note, Notes
 from perfetto_rocm.sources.assembly import FILL, assemble, grids_in_work_items, whole_number
 from perfetto_rocm.sources.torch.schema import Event, Owner, parse
@@ -74,7 +73,7 @@ def read_capture(path: str, process: Process) -> Capture:
     catalogue = Catalogue(
         [Thread(tid, name) for tid, name in threads.items() if tid != ABSENT],
         [Agent("GPU", device, device, "", product) for (device,) in devices],
-        [Symbol(ABSENT, strings[id], full_name(strings[id])) for (id,) in names],
+        [Symbol(ABSENT, strings[id]) for (id,) in names],
         [],
         {},
         {},

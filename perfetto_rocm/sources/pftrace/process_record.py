@@ -1,0 +1,57 @@
+"""The JSON that our traces hold for each process. timeline/process.py writes it."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from perfetto_rocm.model.catalogue import Agent, Catalogue, Metric, Process, Thread
+from perfetto_rocm.model.columns import ABSENT
+
+
+class Series(NamedTuple):
+    metric: int
+    thread: int = ABSENT
+    label: str | None = None
+    closings: Sequence[int] = ()  # If it is of ranges: the points that only end one.
+
+
+class ProcessRecord(NamedTuple):
+    process: Process
+    catalogue: Catalogue
+    series: dict[int, Series]  # By track.
+    notes: dict[str, dict[str, int]]
+    wall_offset: int | None
+
+
+def parse(text: str) -> ProcessRecord:
+    """Raises ValueError, TypeError or LookupError unless every value is one that we could write."""
+    from msgspec import convert, json
+
+    def entry(kind: Any, values: dict[str, Any]) -> Any:
+        found = convert([values[name] for name in kind._fields], kind)  # Later releases add some.
+        if any(isinstance(it, int) and not -(2**63) <= it < 2**63 for it in found):
+            raise ValueError("a number is too large")
+        return found
+
+    record = json.decode(text)
+    threads, agents, metrics = (
+        [entry(kind, each) for each in record[key]]
+        for kind, key in ((Thread, "threads"), (Agent, "agents"), (Metric, "metrics"))
+    )
+    streams, queues = (
+        convert(record[key], dict[int, str], str_keys=True) for key in ("streams", "queues")
+    )
+    series = {convert(each["track"], int): entry(Series, each) for each in record["series"]}
+    if not (
+        all(ABSENT <= it.agent < len(agents) for it in metrics)
+        and all(0 <= it.metric < len(metrics) for it in series.values())
+        and all(ABSENT <= it.thread < len(threads) for it in series.values())
+        and all(-(2**63) <= it < 2**63 for it in (*streams, *queues))
+    ):
+        raise ValueError("it refers to what it does not list")
+    return ProcessRecord(
+        entry(Process, record["process"]),
+        Catalogue(threads, agents, [], metrics, streams, queues),
+        series,
+        convert(record["notes"], dict[str, dict[str, int]]),
+        convert(record["wall_offset"], int | None),
+    )

@@ -1,0 +1,50 @@
+"""Read a relation that SQLite computes, such as a view, which may never end."""
+
+import sqlite3
+import time
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import Any
+
+from perfetto_rocm import limits
+
+FREE_SECONDS, SECONDS_PER_BYTE = 3, 1e-6  # Of CPU time. A view that unites runs needs a fiftieth.
+MOST_GROWTH, BYTES_PER_CELL = 20, 8
+ROWS_PER_FETCH, STEPS_PER_LOOK = 16, 200
+
+
+def metered_rows(
+    connection: sqlite3.Connection, relation: str, query: str, parameters: Sequence[Any], size: int
+) -> Iterator[Any]:
+    """`size` is the database's, in bytes."""
+    seconds = FREE_SECONDS + SECONDS_PER_BYTE * size
+    room, cursor = limits.FREE_EXPANSION + MOST_GROWTH * size, None
+    while room >= 0 and seconds >= 0:
+        deadline = time.thread_time() + seconds
+        # Only while it is stepped, since the caller may run other queries between.
+        connection.set_progress_handler(partial(_is_past, deadline), STEPS_PER_LOOK)
+        try:
+            cursor = cursor or connection.execute(query, parameters)
+            rows = cursor.fetchmany(ROWS_PER_FETCH)
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorcode != sqlite3.SQLITE_INTERRUPT:
+                raise
+            if not _is_past(deadline):  # sqlite3 swallows what a signal raises in there.
+                raise KeyboardInterrupt from None
+            break
+        finally:
+            connection.set_progress_handler(None, 0)
+        if not rows:
+            return
+        seconds = deadline - time.thread_time()
+        room -= BYTES_PER_CELL * len(rows) * len(rows[0])
+        room -= sum(len(it) for row in rows for it in row if isinstance(it, bytes))
+        yield from rows
+    raise limits.PastLimit(
+        f"has a view, {relation[:100]}, that computes far more than the file holds, and may never "
+        "end. Replace it with a table."
+    )
+
+
+def _is_past(deadline: float) -> bool:
+    return time.thread_time() > deadline
