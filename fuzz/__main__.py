@@ -14,7 +14,12 @@ from pathlib import Path
 
 import atheris
 
-with atheris.instrument_imports(include=["perfetto_rocm"], enable_loader_override=False):
+# Coverage of these would slow every run, and guide no parser.
+OUTPUTS = [f"perfetto_rocm.{it}" for it in ("timeline", "analysis", "reports", "rocpd", "model")]
+
+with atheris.instrument_imports(
+    include=["perfetto_rocm"], exclude=OUTPUTS, enable_loader_override=False
+):
     import perfetto_rocm
 
     for module in pkgutil.walk_packages(perfetto_rocm.__path__, "perfetto_rocm."):

@@ -20,6 +20,8 @@ import perfetto_rocm
 from perfetto_rocm.config import presets, resolve_config
 from perfetto_rocm.counters import evaluation, formulas
 from perfetto_rocm.scope import expressions
+from perfetto_rocm.sources import probe_inputs
+from perfetto_rocm.workers import Workers
 from tests.support import formats, mutation
 from tests.support import journal_builder as journal
 
@@ -32,7 +34,11 @@ class Target(NamedTuple):
 def as_file(name, prepare=bytes):
     def run(data, folder):
         (folder / name).write_bytes(prepare(data))
-        mutation.use(folder / name, folder, zlib.crc32(data))
+        choice, rest = divmod(zlib.crc32(data), 4)
+        if not rest:
+            return mutation.use(folder / name, folder, choice)
+        for probe in probe_inputs([str(folder / name)], Workers(1)).probes:
+            list(probe.read(lambda _: None))
 
     return run
 

@@ -84,7 +84,7 @@ def replace_atomically(
 ) -> Iterator[BinaryIO]:
     """With `needs_name`, the file's `name` is a path by which others can open it meanwhile.
 
-    Errors name `part_of`, the user's own output, if it is given.
+    With `part_of`, it is a step to that output, in a folder that goes as a whole.
     """
     with worded(part_of or path):
         # Renaming over a pipe or a device, such as /dev/null, would destroy it.
@@ -93,7 +93,7 @@ def replace_atomically(
                 yield file
             return
         real = os.path.realpath(path)
-        with temporary_beside(real, needs_name) as temporary:
+        with temporary_beside(real, needs_name, is_tidied=part_of is not None) as temporary:
             _copy_mode(real, temporary.path)
             yield temporary.file
             temporary.become(real)

@@ -36,16 +36,18 @@ class Temporary(NamedTuple):
 
 
 @contextmanager
-def temporary_beside(target: str, needs_name: bool = False) -> Iterator[Temporary]:
-    """It has no name where the file system allows. One that a crash of the whole machine leaves,
-    the next for that target removes."""
+def temporary_beside(
+    target: str, needs_name: bool = False, is_tidied: bool = False
+) -> Iterator[Temporary]:
+    """It has no name where the file system allows. One that a crash of the machine leaves,
+    the next for that target removes, unless its whole folder `is_tidied`."""
     folder, base = os.path.split(target)
     prefix = f".perfetto-rocm-{zlib.crc32(os.fsencode(f'{os.uname().nodename}/{base}')):08x}-"
     name = os.path.join(folder, f"{prefix}{os.getpid()}-{os.urandom(4).hex()}.part")
     descriptor = None if needs_name else _open_nameless(folder)
     path = name if descriptor is None else f"/proc/{os.getpid()}/fd/{descriptor}"
     with ExitStack() as stack:
-        if descriptor is None:
+        if descriptor is None and not is_tidied:
             _remove_stale(folder, prefix)
             stack.enter_context(removed_if_killed(name))
         try:

@@ -236,6 +236,8 @@ def alignment(value: object, what: str) -> Alignment:
                 f"{', '.join(ALIGNMENTS)}, marker:NAME, or offsets such as node2=1.5ms,node3=-2s."
             )
         offsets.append((found[1], int(Decimal(found[2]) * int(NANOSECONDS.get(found[3], 0)))))
+    if len(dict(offsets)) < len(offsets):
+        raise UsageError(f"{what} names a host twice. Give each one offset.")
     return Alignment("offsets", offsets=tuple(offsets))
 
 

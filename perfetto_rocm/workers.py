@@ -56,7 +56,7 @@ class Workers:
         is_text = path.endswith((".json", ".csv", ".gz"))
         self._seconds += SECONDS_PER_FILE + size * SECONDS_PER_BYTE * SLOWNESS_OF_TEXT**is_text
 
-    def share(self, count: int) -> bool:
+    def runs_apart(self, count: int) -> bool:
         """Whether so many tasks would run elsewhere."""
         return self.is_remote or (min(count, self._jobs) > 1 and self._seconds >= WORTH_PROCESSES)
 
@@ -65,7 +65,7 @@ class Workers:
     ) -> Iterator[Result | InputError]:
         """In order. `tasks` is drawn on as there is room, and `sizes` are their inputs' bytes."""
         progress = progress or Progress()
-        if not self.share(len(sizes)):
+        if not self.runs_apart(len(sizes)):
             for task, size in zip(tasks, sizes, strict=True):
                 progress.begin_input(size)
                 yield _attempt(task, self._jobs, progress)
@@ -90,7 +90,7 @@ class Workers:
                 progress.advance(size)
                 yield result
         finally:
-            for future in pending:
+            for future in pending if self.is_remote else ():  # Our own are killed, by `close`.
                 future.cancel()
 
     def close(self) -> None:
@@ -113,8 +113,8 @@ class Workers:
     def _lost(self, cause: Exception) -> Error:
         if self.is_remote:
             return Error(
-                f"the cluster gave a task up: {cause!r:.200}. If its workers ran out of memory, "
-                "give them more. Finished parts of a trace are kept, so run this again."
+                f"the cluster gave a task up: {cause!r:.200}. Check that its scheduler runs and "
+                "its workers have memory enough, and run this again."
             )
         return Error("a worker was killed, most likely for lack of memory. Give fewer --jobs.")
 
@@ -123,7 +123,7 @@ def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def sound(result: Result | InputError) -> Result:
+def or_raise(result: Result | InputError) -> Result:
     if isinstance(result, InputError):
         raise result
     return result
@@ -178,6 +178,11 @@ def _dask(address: str, cleanup: ExitStack) -> "Executor":
             '--scheduler needs Dask. In the clone, run: pip install ".[cluster]"'
         ) from None
 
+    import logging
+
+    log = logging.getLogger("distributed")  # It prints tracebacks of what we report in a line.
+    cleanup.callback(log.setLevel, log.level)
+    log.setLevel(logging.CRITICAL + 1)
     is_file = address.endswith(".json")
     if is_file and not os.path.isfile(address):  # Dask would wait for it for ever.
         raise UsageError(f"{address} does not exist. Wait for the scheduler to write it.")

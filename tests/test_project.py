@@ -34,14 +34,15 @@ def example(tmp_path, monkeypatch):
 
 
 def test_imports_point_one_way():
+    """Those of one layer do not import each other, and the small modules at the top import none."""
     height = {name: index for index, layer in enumerate(LAYERS) for name in layer.split()}
     for path in (ROOT / "perfetto_rocm").rglob("*.py"):
         own = path.relative_to(ROOT).with_suffix("").parts[1]
         for node in ast.walk(ast.parse(path.read_text())):
-            if own in height and isinstance(node, ast.ImportFrom):
+            if not own.startswith("__") and isinstance(node, ast.ImportFrom):
                 package, used, *_ = f"{node.module}.{node.names[0].name}".split(".")
-                if package == "perfetto_rocm":
-                    assert height.get(used, 0) <= height[own], f"{path} imports {used}"
+                if package == "perfetto_rocm" and used != own:
+                    assert height.get(used, -1) < height.get(own, 0), f"{path}: {used}"
 
 
 def test_every_notice_is_in_the_manual():

@@ -12,7 +12,7 @@ from perfetto_rocm.model.notes import Note, Notes
 from perfetto_rocm.progress import Progress
 from perfetto_rocm.scope.patterns import Pattern
 from perfetto_rocm.sources.job import Job
-from perfetto_rocm.workers import sound
+from perfetto_rocm.workers import or_raise
 
 
 def digest_jobs(
@@ -53,7 +53,7 @@ def _join_shared_gpus(whole: Digest, job: Job, purpose: Purpose) -> None:
     members = [[job.probes[row] for row in rows] for rows in groups]
     tasks = (partial(_times_together, probes, whole.measuring, purpose) for probes in members)
     joined = [
-        whole.adopted(*sound(result)) for result in job.workers.map(tasks, [0] * len(members))
+        whole.adopted(*or_raise(result)) for result in job.workers.map(tasks, [0] * len(members))
     ]
     replaced = {row for rows in groups for row in rows}
     whole.parts = [part for row, part in enumerate(whole.parts) if row not in replaced] + joined

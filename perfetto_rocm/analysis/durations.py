@@ -1,6 +1,6 @@
 """Count, total and exact quantiles of durations by key, in a form that can be added up.
 
-Equal durations are counted, not listed, so memory stops growing as ranks are added.
+Equal durations are counted, not listed, so memory follows the distinct ones and not the ranks.
 """
 
 from collections.abc import Hashable, Iterable, Sequence

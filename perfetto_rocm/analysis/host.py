@@ -29,6 +29,7 @@ class Doing(NamedTuple):
 class Host:
     def __init__(self, capture: Capture) -> None:
         self.process, self.calls = capture.process, capture.calls
+        self.window_end = capture.window_end
         calls, strings = capture.calls, capture.strings
         self.codes, used = distinct(calls.name)
         self.names = [strings[max(id, 0)] for (id,) in used]  # By code.

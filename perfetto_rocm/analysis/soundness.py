@@ -16,6 +16,10 @@ WARNINGS = {
     "fruitless": "launch calls with no GPU work, a sign of lost kernels",
     "missing_ids": "holes in the dispatch ids, a sign of lost or filtered kernels",
 }
+CUT = (
+    "it has processes that were cut in time, and each piece counts as a process, with a share of "
+    "its rank's figures. For whole ones, use the captures"
+)
 RERUNS = (
     "it has processes with one command that never ran side by side. If they are separate runs, "
     "name each by itself"
@@ -33,8 +37,12 @@ def problems_of(digest: Digest) -> list[str]:
 
 
 def warnings_of(digest: Digest) -> list[str]:
-    is_suspect = _look_like_reruns(digest.periods) and Note.RUNS not in digest.notes.totals()
-    return [*[RERUNS] * is_suspect, *_counted(digest, WARNINGS)]
+    totals = digest.notes.totals()
+    skipped = [f"it has {digest.notes.describe(Note.SKIPPED)}"] if Note.SKIPPED in totals else []
+    if Note.CUT in totals:  # A launch and its kernel may be in two parts.
+        return [*skipped, CUT]
+    is_suspect = _look_like_reruns(digest.periods) and Note.RUNS not in totals
+    return [*skipped, *[RERUNS] * is_suspect, *_counted(digest, WARNINGS)]
 
 
 def _counted(digest: Digest, texts: dict[str, str]) -> list[str]:

@@ -14,6 +14,7 @@ from perfetto_rocm.analysis.occupancy import covered, split_work
 from perfetto_rocm.analysis.run import Run
 from perfetto_rocm.model.catalogue import Process
 from perfetto_rocm.model.columns import ABSENT, Ints
+from perfetto_rocm.model.ranges import NEVER
 
 # A straggler waits less than this share of what the others typically do,
 CLEARLY_LESS = 0.5
@@ -49,8 +50,10 @@ class Waiting:
         timed = run.work.take(~run.work.is_warmup)
         for process, work in split_work(timed, timed.process, len(run.hosts)):
             is_collective, lengths = run.is_collective(work), work.end - work.start
-            for kernel in np.unique(work.kernel[is_collective]).tolist():
-                own, place = lengths[work.kernel == kernel], len(self.ranks)
+            # One that a window's end cuts is there only for the ranks that came early.
+            is_whole = is_collective & (work.end <= (run.hosts[process].window_end or NEVER))
+            for kernel in np.unique(work.kernel[is_whole]).tolist():
+                own, place = lengths[is_whole & (work.kernel == kernel)], len(self.ranks)
                 alone = Meetings(own, np.full(len(own), place), {place: int(own.sum())})
                 self._join((run.kernels[kernel].short, len(own)), alone)
             gpus = [run.devices[row].label for row in np.unique(work.device).tolist()]

@@ -86,7 +86,7 @@ def main(argv: Sequence[str] | None = None) -> int:
             arguments.command.error(f"unrecognized arguments: {' '.join(unknown)}")
         return arguments.execute(arguments) or 0
     except Error as error:
-        return _fail(str(error), error.exit_code)
+        return _fail(" ".join([str(error), *_notes(error)]), error.exit_code)
     except BrokenPipeError:  # The reader, such as `head`, has had enough.
         return 128 + signal.SIGPIPE
     except MemoryError:

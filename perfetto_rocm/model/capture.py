@@ -40,6 +40,7 @@ class Capture:
     arguments: Arguments
     kernel_counters: KernelCounters
     notes: Notes
+    window_end: int | None = None  # If a scope has cut it in time.
 
     @property
     def event_count(self) -> int:
@@ -69,7 +70,7 @@ class Probe(NamedTuple):
     run: str = ""  # Inputs that have one rank and differ in this are of different runs.
     label: str = ""  # To show before its processes' names.
     wall_offsets: Mapping[HostId, int] = {}  # Nanoseconds since 1970, less the host's own.
-    is_aligned: bool = False  # Its hosts' times are of one clock.
+    clock: str = ""  # If its hosts were aligned: equal in all inputs that were aligned alike.
     format: str = ""
     schemas: frozenset[int] = frozenset()  # Of a rocpd database's runs: 3, or 4 for that and later.
     more_paths: tuple[str, ...] = ()  # Other files that it reads.

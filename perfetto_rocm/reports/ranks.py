@@ -27,7 +27,7 @@ def rank_blocks(data: dict[str, Any], top: int) -> list[Block]:
     ]
     headers = f"{','.join(MEASURES.values())},collectives,came last,<rank"
     return [
-        Paragraph(_verdict(data)),
+        Paragraph([*_verdict(data), *_caveat(data)]),
         *table("Spread over ranks", "<time,least,median,most", spread, 0),
         *table("Ranks, those that wait least first", headers, rows, top),
     ]
@@ -47,6 +47,14 @@ def _verdict(data: dict[str, Any]) -> list[str]:
     return [
         "No two ranks ran a collective equally often, so waiting is not known. See --collectives."
     ]
+
+
+def _caveat(data: dict[str, Any]) -> list[str]:
+    left = [it for it in data["ranks"] if it["collectives"] and not it["matched"]]
+    if not left or "wait_ns" not in data["rank_spread"]:
+        return []
+    cause = "no other ran their collectives equally often"
+    return [f" Ranks left out, as {cause}: {len(left):,}, such as ", Name(_title(left[0])), "."]
 
 
 def _title(row: dict[str, Any]) -> str:

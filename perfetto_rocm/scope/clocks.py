@@ -1,5 +1,6 @@
 """Find what to add to each host's times, which count from its own boot, to have one clock."""
 
+import zlib
 from collections import defaultdict
 from collections.abc import Callable, Generator, Mapping
 from contextlib import closing
@@ -25,6 +26,7 @@ MOST_ANCHORS = 1000  # Of one name, evenly spread.
 # For collectives to be trusted unasked. Those of unrelated jobs fit far worse.
 FEWEST_MATCHES, WORST_FIT = 3, 1_000_000
 LATEST = 2**63 - 1
+WAYS = ("wall", "collectives", "marker:NAME", "HOST=OFFSET", "none")
 
 # Ends that all hosts should see at once, by their name and how many the process has.
 Anchors: TypeAlias = dict[tuple[str, int], Ints]
@@ -41,10 +43,12 @@ def align_hosts(job: Job, asked: Alignment, collectives: tuple[str, ...]) -> Non
     hosts, way = job.hosts, asked.way
     if way == "offsets":
         return _adopt(job, way, _given(hosts, asked.offsets))
-    if way == "auto" and all(probe.is_aligned for probe in job.probes):
-        job.shifts = dict.fromkeys(hosts, 0)
+    if way == "auto" and len(clocks := {it.clock for it in job.probes}) == 1 and all(clocks):
+        _adopt(job, "earlier", dict.fromkeys(hosts, Fit(0)))
+        job.alignment["clock"] = clocks.pop()
     if way == "none" or len(hosts) < 2 or job.shifts:
         return None
+    _refuse_mixed_clocks(job)
     fits: dict[HostId, Fit] = {}
     if way in ("auto", "wall"):
         fits, way = _by_wall_clock(job), "wall"
@@ -68,7 +72,7 @@ def align_hosts(job: Job, asked: Alignment, collectives: tuple[str, ...]) -> Non
     }
     raise UsageError(
         f"{lacking[0][0] or 'a host'} cannot be aligned: it has {what[way]}. Choose another "
-        "--align: wall, collectives, marker:NAME, HOST=OFFSET or none."
+        f"--align: {', '.join(it for it in WAYS if not it.startswith(way))}."
     )
 
 
@@ -104,26 +108,44 @@ def _read_shifted(
             del capture  # Before the next is read.
 
 
+def _refuse_mixed_clocks(job: Job) -> None:
+    first: dict[HostId, Probe] = {}
+    for probe, process in ((probe, it) for probe in job.probes for it in probe.processes):
+        if (other := first.setdefault(process.host_id, probe)).clock != probe.clock:
+            raise UsageError(
+                f"{other.path} and {probe.path} have moved the times of {process.host} differently. "
+                "Convert their captures together, or give --align none."
+            )
+
+
 def _adopt(job: Job, way: str, fits: dict[HostId, Fit], marker: str = "") -> None:
     job.shifts = {host: fit.shift_ns for host, fit in fits.items()}
     kept = next((host[0] for host, fit in fits.items() if not fit.shift_ns), None)
     hosts = [{"host": host[0], **fit._asdict()} for host, fit in fits.items()]
     job.alignment = {"method": way, "marker": marker or None, "unchanged": kept, "hosts": hosts}
+    sources = sorted({probe.clock for probe in job.probes})
+    job.alignment["clock"] = f"{zlib.crc32(ascii((sources, job.shifts)).encode()):08x}"
     matched = [fit for fit in fits.values() if fit.matches]
     how = {
+        "earlier": "in an earlier conversion",
         "offsets": "by the given offsets",
         "wall": "by wall clocks, and so only as well as the hosts keep those in step",
         "collectives": "by the ends of collectives",
         "marker": f"by the marker {marker!r}",
     }[way]
     if fewest := min((fit.matches for fit in matched), default=0):
-        typical, worst = (max(fit[n] or 0 for fit in matched) / 1000 for n in (2, 3))
+        typical = max(fit.median_error_ns or 0 for fit in matched) / 1000
+        worst = max(fit.worst_error_ns or 0 for fit in matched) / 1000
         how += f", with {fewest:,} or more matches a host; " + (
             f"the median error is up to {typical:,.1f} us, and the largest {worst:,.1f} us"
             if fewest > 1
             else "one alone shows no error"
         )
-    job.notes.add(Note.ALIGNED, len(fits), how + f"; {kept} keeps its times" * bool(kept) + ":")
+    job.notes.add(
+        Note.ALIGNED,
+        len(fits),
+        how + f"; {kept} keeps its times" * bool(kept and way != "earlier") + "; hosts:",
+    )
 
 
 def _given(hosts: list[HostId], offsets: tuple[tuple[str, int], ...]) -> dict[HostId, Fit]:
@@ -148,7 +170,10 @@ def _by_wall_clock(job: Job) -> dict[HostId, Fit]:
 def _by_anchors(
     job: Job, find: Callable[[Capture], Anchors], is_thorough: bool
 ) -> dict[HostId, Fit]:
-    """Each host's largest input usually suffices, so the others are read only if it does not."""
+    """Each host's largest input usually suffices, so the others are read only if it does not.
+
+    Unless `is_thorough`, that is only if some host had an anchor at all.
+    """
     largest = {
         process.host_id: probe
         for probe in sorted(job.probes, key=lambda it: it.size)
@@ -156,12 +181,13 @@ def _by_anchors(
     }
     anchors: dict[HostId, Anchors] = {host: {} for host in job.hosts}
     first, fits = {probe.path for probe in largest.values()}, {}
-    for is_first in (True, False)[: 1 + is_thorough]:
+    for is_first in (True, False):
         probes = [probe for probe in job.probes if (probe.path in first) == is_first]
         for _, found in job.each(partial(_read_anchors, find), probes):
             for host in found.keys() & anchors.keys():
                 anchors[host] = found[host] | anchors[host]
-        if len(fits := _chain({host: anchors[host] for host in job.hosts})) == len(job.hosts):
+        fits = _chain({host: anchors[host] for host in job.hosts})
+        if len(fits) == len(job.hosts) or not (is_thorough or any(anchors.values())):
             break
     return fits
 

@@ -3,7 +3,7 @@
 import os
 from itertools import count
 
-from perfetto_rocm.errors import NothingInScope
+from perfetto_rocm.errors import NothingInScope, UsageError
 from perfetto_rocm.model.capture import with_processes
 from perfetto_rocm.model.columns import ABSENT
 from perfetto_rocm.model.notes import Note
@@ -14,6 +14,11 @@ from perfetto_rocm.values import Spans
 def keep_ranks(job: Job, chosen: Spans) -> None:
     ranks = [[process.rank for process in probe.processes] for probe in job.probes]
     if are_unknown := all(rank == ABSENT for own in ranks for rank in own):
+        if Note.SKIPPED in job.notes.totals():
+            raise UsageError(
+                "no rank is recorded, and a skipped input shifts the order by which --ranks counts. "
+                "Name the files instead."
+            )
         numbers = count()
         ranks = [[next(numbers) for _ in own] for own in ranks]
     kept = []
@@ -27,9 +32,14 @@ def keep_ranks(job: Job, chosen: Spans) -> None:
             job.notes.add(
                 Note.NUMBERED, are_unknown * len(rows), f"{os.path.basename(probe.path)}:"
             )
+    known = [rank for own in ranks for rank in own if rank != ABSENT] or [0]
     if not kept:
-        known = [rank for own in ranks for rank in own if rank != ABSENT] or [0]
+        skipped = ", but for skipped inputs" * (Note.SKIPPED in job.notes.totals())
         raise NothingInScope(
-            f"the job has none of those ranks. Choose from {min(known)} to {max(known)}."
+            f"the job has none of those ranks{skipped}. Choose from {min(known)} to {max(known)}."
+        )
+    for first, last in chosen:
+        job.notes.add(
+            Note.UNMATCHED, not any(first <= it <= last for it in known), f"rank {first}:"
         )
     job.probes = kept

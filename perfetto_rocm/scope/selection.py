@@ -41,6 +41,7 @@ class Selection:
     def __init__(self, capture: Capture, rules: Rules, window: Window | None) -> None:
         self._capture, self._rules, self._window = capture, rules, window
         self._forest = forest = RangeForest(capture.calls)
+        capture.window_end = window and window[1]
         strings, work = capture.strings, (capture.kernels, capture.copies)
         self._include = [Matches(forest, strings, it) for it in rules.range_include]
         for matches in self._include if rules.range_occurrence else []:

@@ -125,6 +125,8 @@ def _place_in_job(probe: Probe) -> tuple[float, list[str]]:
 
 
 def _probe_file(path: str) -> Probe:
+    if os.path.isdir(path):
+        os.listdir(os.path.join(path, os.curdir))  # For the error that kept it from being listed.
     if not stat.S_ISREG(os.stat(path).st_mode):
         raise OtherFormat(f"{path} is not a regular file. Save it to one first.")
     with open(path, "rb") as file:
@@ -138,6 +140,8 @@ def _probe_file(path: str) -> Probe:
         )
     if is_baseline(head):
         raise OtherFormat(f"{path} is a baseline, which holds no events. Give it to `diff`.")
+    if head.startswith(b'{"index_format"'):
+        raise OtherFormat(f"{path} is the index of a split. Name its traces, or their folder.")
     refusal = OtherFormat(
         f"{path} is not an SQLite database, a journal, a Perfetto trace, or JSON or CSV of "
         "rocprofv3 or torch.profiler, so not a capture. Unpack it if it is compressed, or make "

@@ -6,7 +6,7 @@ from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
 from functools import partial
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from perfetto_rocm.errors import InputError
 from perfetto_rocm.model.capture import Advance, Capture, Probe
@@ -27,7 +27,7 @@ class Job:
     files: list[str] = field(default_factory=list)  # All that were found, whether read or not.
     # What to add to each host's times to have one clock. Empty if they are not aligned.
     shifts: dict[HostId, int] = field(default_factory=dict)
-    alignment: dict[str, object] = field(default_factory=dict)  # How, and how well.
+    alignment: dict[str, Any] = field(default_factory=dict)  # How, and how well.
     check: Callable[[Notes], None] | None = None  # Given all notes, once all is read.
 
     @property

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import NamedTuple
 
 from perfetto_rocm.limits import DEEPEST_FOLDER, check_count
@@ -30,7 +31,9 @@ def list_files(path: str, required_endings: tuple[str, ...]) -> Listing:
     for each in _paths_under(path, set(), 0):
         is_required = each.removesuffix(".gz").endswith(required_endings)
         if is_required or os.path.exists(each):
-            is_trace = each.endswith(".pftrace") or pftrace.is_trace(each)
+            is_trace = each.endswith(".pftrace")
+            with suppress(OSError):  # Its probe will say.
+                is_trace = is_trace or pftrace.is_trace(each)
             (listing.traces if is_trace else listing.files).append(_file(each, is_required))
     return listing
 
@@ -41,7 +44,9 @@ def _paths_under(folder: str, seen: set[tuple[int, int]], depth: int) -> Iterato
     for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
         if entry.name.startswith("."):  # Such as the ._ twins that macOS adds to archives.
             continue
-        if entry.is_dir() and (index := package.index_in(entry.path)):
+        if entry.is_dir() and not os.access(entry.path, os.R_OK | os.X_OK):
+            yield entry.path  # Likewise.
+        elif entry.is_dir() and (index := package.index_in(entry.path)):
             yield from package.listed_files(index)
         elif not entry.is_dir():
             yield entry.path

@@ -25,7 +25,7 @@ from perfetto_rocm.timeline.process import ProcessTimeline, Style
 from perfetto_rocm.timeline.stream import ChunkStream
 from perfetto_rocm.workers import THREADS
 
-LANDMARKS = 256
+LANDMARKS, LANDMARKS_OF_A_WINDOW = 256, 16  # A window is cut again only in a few.
 
 
 class Piece(NamedTuple):
@@ -62,6 +62,7 @@ class Encoding(NamedTuple):
 
     def into(self, file: BinaryIO, progress: Progress) -> Written:
         written, ids, offset = Written([], Notes()), InputIds(*self.ids), 0
+        landmarks = LANDMARKS if self.cuts is None else LANDMARKS_OF_A_WINDOW
         with (
             naming_input(self.probe.path),
             closing(ChunkStream(file, self.compress, THREADS.get())) as stream,
@@ -75,7 +76,7 @@ class Encoding(NamedTuple):
                 for window, part in self._windows(capture, number):
                     overhead = self._put(part, pid, ids, stream, progress)
                     extent = stream.drain()  # The next may add to the strings that these read.
-                    times = _times(part) if self.may_cut else ([], ABSENT)
+                    times = _times(part, landmarks) if self.may_cut else ([], ABSENT)
                     place = (number, window, part.process, pid, offset, extent, overhead)
                     written.pieces.append(Piece(*place, _counts(part), *times))
                     offset += extent.stored
@@ -124,8 +125,8 @@ def _between(capture: Capture, first: int, past: int, notes: Notes) -> Capture:
     return replace(capture, **tables, notes=notes)
 
 
-def _times(capture: Capture) -> tuple[list[int], int]:
-    step = max(capture.event_count // LANDMARKS, 1)
+def _times(capture: Capture, landmarks: int) -> tuple[list[int], int]:
+    step = max(capture.event_count // landmarks, 1)
     starts = [*(getattr(capture, name).start for name in TIMED_TABLES), capture.samples.time]
     return np.sort(np.concatenate([it[::step] for it in starts])).tolist(), capture.bounds[1]
 

@@ -1,6 +1,5 @@
 """Write a job from stored pieces: as one trace, or as several with an index."""
 
-import json
 import math
 import os
 import re
@@ -15,12 +14,11 @@ from perfetto_rocm.model.notes import Note
 from perfetto_rocm.output import check_output, is_device, replace_atomically
 from perfetto_rocm.progress import Progress
 from perfetto_rocm.signatures import LARGEST_FOR_THE_UI
-from perfetto_rocm.timeline.extent import Extent
+from perfetto_rocm.timeline.index import files_in, index_text
 from perfetto_rocm.timeline.store import Store, Stored, open_store
 from perfetto_rocm.timeline.trace import Outcome, TracePlan
-from perfetto_rocm.workers import sound
+from perfetto_rocm.workers import or_raise
 
-INDEX_FORMAT = 1
 MOST_PARTS, MOST_ROUNDS = 20_000, 8
 SLACK = 1.1  # More windows than the bytes call for, as events differ in size.
 TAIL_SLACK = 300  # For the notice of cutting, which is not yet in the tail when room is measured.
@@ -47,12 +45,15 @@ def write_from_pieces(plan: TracePlan, progress: Progress) -> Outcome:
         stem, ending = _stem_and_ending(plan.path)
         parts = Splitter(plan, store).parts(stored)
         traces = {f"{stem}{'.' * bool(name)}{name}{ending}": own for name, own in parts.items()}
-        for path in (*traces, index := f"{stem}.index.json"):
-            check_output(path, job.files)
+        _check_outputs([*traces, index := f"{stem}.index.json"], job.files)
+        left = sorted(files_in(index) - set(map(os.path.basename, traces)))
         with replace_atomically(index) as file:
             extents = store.assemble(traces)
-            file.write(_index_text(plan, traces, extents))
-        _note_leftovers(plan, stem, ending, traces)
+            file.write(index_text(config.split_by, traces, extents))
+    if left:
+        job.notes.remarks.append(
+            f"parts of an earlier split, not in the index: {len(left):,}, such as {left[0]}"
+        )
     return Outcome(index, extents, plan.counts)
 
 
@@ -64,7 +65,7 @@ class Splitter:
         self._by, self._period = plan.config.split_by or ("", 0)
         is_by_size = self._by == "time" and not self._period
         self._limit = plan.config.max_size or (LARGEST_FOR_THE_UI if is_by_size else math.inf)
-        self._room = self._limit - plan.tail(plan.head[1])[1].size - TAIL_SLACK
+        self._room = self._limit - plan.tail(plan.head()[1])[1].size - TAIL_SLACK
 
     def parts(self, stored: list[Stored]) -> Groups:
         """By what to add to the output's name."""
@@ -124,12 +125,14 @@ class Splitter:
         raise self._too_small()
 
     def _first_cuts(self, group: list[Stored]) -> list[int]:
-        starts = [time for each in group for time in each.piece.landmarks[:1]]
-        if not (self._period and starts):
+        spans = {(it.piece.landmarks[0], it.piece.end) for it in group if it.piece.landmarks}
+        if not (self._period and spans):
             return self._cuts_in(group)
-        first, last = min(starts), max(each.piece.end for each in group)
-        cuts = range(first + self._period, last + 1, self._period)
-        return list(cuts[:MOST_PARTS]) or self._cuts_in(group)
+        origin, cuts = min(spans)[0], set[int]()
+        for first, last in sorted(spans):  # Not between hosts whose clocks are days apart.
+            edge = first - (first - origin) % self._period
+            cuts.update(range(edge, last + 1, self._period)[: MOST_PARTS + 1 - len(cuts)])
+        return sorted(cuts - {origin}) or self._cuts_in(group)
 
     def _cuts_in(self, members: list[Stored]) -> list[int]:
         pieces = [each.piece for each in members]
@@ -158,7 +161,7 @@ class Splitter:
         encodings = {n: self._plan.encodings[n]._replace(cuts=own) for n, own in by_input.items()}
         found = {name: defaultdict[int, list[Stored]](list) for name in cuts}
         for index, path, result in self._store.encode(encodings):
-            for piece in sound(result).pieces:
+            for piece in or_raise(result).pieces:
                 found[group_of[index, piece.number]][piece.window].append(
                     Stored(index, path, piece)
                 )
@@ -180,36 +183,9 @@ def _stem_and_ending(path: str) -> tuple[str, str]:
     return stem, ending + path[len(plain) :]
 
 
-def _index_text(plan: TracePlan, traces: Groups, extents: dict[str, Extent]) -> bytes:
-    parts = []
-    for path, members in traces.items():
-        pieces = [each.piece for each in members]
-        counts: Counter[str] = Counter()
-        for piece in pieces:
-            counts.update(piece.counts)
-        timed = [piece for piece in pieces if piece.landmarks]
-        parts.append(
-            {
-                "file": os.path.basename(path),
-                "size": extents[path].stored,
-                "start_ns": min((piece.landmarks[0] for piece in timed), default=None),
-                "end_ns": max((piece.end for piece in timed), default=None),
-                "ranks": sorted({piece.process.rank for piece in pieces} - {ABSENT}),
-                "hosts": sorted({piece.process.host for piece in pieces} - {""}),
-                "pids": [piece.pid for piece in pieces],
-                **counts,
-            }
-        )
-    rows = ",\n".join(f"  {json.dumps(part)}" for part in parts)
-    by = json.dumps(plan.config.split_by.by if plan.config.split_by else "size")
-    return f'{{"index_format": {INDEX_FORMAT}, "split_by": {by}, "parts": [\n{rows}\n]}}\n'.encode()
-
-
-def _note_leftovers(plan: TracePlan, stem: str, ending: str, written: Iterable[str]) -> None:
-    folder, base = os.path.split(stem)
-    alike = re.compile(rf"{re.escape(base)}\.([\w-]+\.)?(part|rank|pid)\d+{re.escape(ending)}")
-    names = set(filter(alike.fullmatch, os.listdir(folder or ".")))
-    if left := sorted(names - set(map(os.path.basename, written))):
-        plan.job.notes.remarks.append(
-            f"parts of an earlier split, not in the index: {len(left):,}, such as {left[0]}"
-        )
+def _check_outputs(paths: Iterable[str], inputs: list[str]) -> None:
+    """In time that does not grow with their product."""
+    by_inode = {os.stat(path).st_ino: path for path in inputs if os.path.exists(path)}
+    for path in paths:
+        alike = by_inode.get(os.stat(path).st_ino) if os.path.exists(path) else None
+        check_output(path, [alike] if alike else [])

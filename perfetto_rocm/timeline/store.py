@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from msgspec import MsgspecError, Struct, json
 
-from perfetto_rocm.errors import InputError, UsageError
+from perfetto_rocm.errors import InputError, NothingInScope, UsageError, printable
 from perfetto_rocm.model.notes import Notes
 from perfetto_rocm.output import move_into_place, replace_atomically, worded
 from perfetto_rocm.progress import Progress
@@ -21,7 +21,7 @@ from perfetto_rocm.timeline.extent import Extent
 from perfetto_rocm.timeline.pieces import Encoding, Piece, Written
 from perfetto_rocm.timeline.trace import COPY_BYTES, TracePlan, copy_range
 from perfetto_rocm.version import VERSION
-from perfetto_rocm.workers import sound
+from perfetto_rocm.workers import or_raise
 
 
 class Stored(NamedTuple):
@@ -46,8 +46,8 @@ class Store:
         config, job = plan.config, plan.job
         shared = [*config.counting.definitions, config.counting.analysis_configs]
         shared += job.files if config.scope.is_timed else []
-        facts = (VERSION, config.scope, config.counting, config.overview, job.shifts)
-        self._common = repr((facts, [_state(path) for path in shared if path]))
+        options = config._replace(jobs=None, scheduler=None, keep_going=False, max_size=None)
+        self._common = _digest(VERSION, options, job.shifts, [_state(it) for it in shared if it])
         self.reused = 0
 
     def encode(
@@ -67,14 +67,14 @@ class Store:
         plan, extents, tasks = self._plan, {}, []
         drafts = {path: os.path.join(self._folder, f"{n}.trace") for n, path in enumerate(traces)}
         for path, members in traces.items():
-            extent = plan.head[1]
+            head, extent = plan.head({member.piece.process.host for member in members})
             for member in members:
                 extent = extent.then(member.piece.extent)
             tail, extents[path] = plan.tail(extent)
             spans = [(it.path, it.piece.offset, it.piece.extent.stored) for it in members]
-            tasks.append(partial(_assemble, drafts[path], path, bytes(plan.head[0]), spans, tail))
+            tasks.append(partial(_assemble, drafts[path], path, bytes(head), spans, tail))
         for result in plan.job.workers.map(tasks, [0] * len(tasks)):
-            sound(result)
+            or_raise(result)
         for path, draft in drafts.items():
             move_into_place(draft, path)
         return extents
@@ -82,8 +82,7 @@ class Store:
     def _path_of(self, encoding: Encoding) -> str:
         probe = encoding.probe
         own = (list(map(_state, probe.files)), probe.processes, sorted(probe.skipped), encoding[1:])
-        name = hashlib.sha256(ascii((self._common, own)).encode()).hexdigest()[:32]
-        return os.path.join(self._folder, name)
+        return os.path.join(self._folder, _digest(self._common, own))
 
 
 @contextmanager
@@ -91,18 +90,20 @@ def open_store(plan: TracePlan) -> Iterator[Store]:
     """After a failure on a cluster it stays, if it holds any work."""
     parent, name = os.path.split(os.path.realpath(plan.path))
     folder = os.path.join(parent, f".{name[:200]}.parts")
-    is_of_use = plan.job.workers.is_remote
-    with nullcontext() if is_of_use else removed_if_killed(folder):
+    is_kept = plan.job.workers.is_remote
+    with nullcontext() if is_kept or os.path.exists(folder) else removed_if_killed(folder):
         with worded(plan.path), suppress(FileExistsError):
             os.mkdir(folder)
         try:
             yield Store(plan, folder)
-            is_of_use = False
-        except UsageError:
-            is_of_use = False
+            is_kept = False
+        except BaseException as error:
+            is_kept &= not isinstance(error, NothingInScope)
+            if is_kept := is_kept and bool(glob.glob("*.json", root_dir=folder)):
+                error.add_note(printable(f"Finished work is kept for the next try, in {folder}"))
             raise
         finally:
-            if not (is_of_use and glob.glob("*.json", root_dir=folder)):
+            if not is_kept:
                 plan.job.workers.close()  # So that none is still writing there.
                 shutil.rmtree(folder, ignore_errors=True)
 
@@ -148,6 +149,10 @@ def _checksum(path: str) -> int:
         while block := file.read(COPY_BYTES):
             checksum = zlib.crc32(block, checksum)
     return checksum
+
+
+def _digest(*facts: object) -> str:
+    return hashlib.sha256(ascii(facts).encode()).hexdigest()[:32]
 
 
 def _state(path: str) -> tuple[str, int, int]:

@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter, deque
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Container, Iterable, Iterator, Mapping
 from contextlib import ExitStack
 from functools import partial
 from typing import BinaryIO, NamedTuple
@@ -58,8 +58,8 @@ class TracePlan:
                 probes, plan_ids(probes), plan_names(probes, job.hosts), strict=True
             )
         ]
-        optional = {"scope": config.scope.options(), "alignment": job.alignment, "moved": moved}
-        head = {
+        optional = {"scope": config.scope.options(), "moved": moved}
+        self._metadata = {
             "format_version": TRACE_FORMAT,
             "version": VERSION,
             "group_by": config.group_by,
@@ -67,9 +67,16 @@ class TracePlan:
             "events": ",".join(config.events),
             **{key: value for key, value in optional.items() if value},
         }
-        ordering = packets.order_processes(JOB_SEQUENCE) * self.encodings[0].naming.is_one_of_many
-        self.head = packed(packets.metadata(head, JOB_SEQUENCE) + ordering, self._compress)
         self.counts: Counter[str] = Counter()
+
+    def head(self, hosts: Container[str] | None = None) -> tuple[Encoded, Extent]:
+        """Of a trace that has these hosts, or all."""
+        metadata, alignment = dict(self._metadata), self.job.alignment
+        if alignment:
+            own = [it for it in alignment["hosts"] if hosts is None or it["host"] in hosts]
+            metadata["alignment"] = alignment | {"hosts": own}
+        ordering = packets.order_processes(JOB_SEQUENCE) * self.encodings[0].naming.is_one_of_many
+        return packed(packets.metadata(metadata, JOB_SEQUENCE) + ordering, self._compress)
 
     def accept(self, probe: Probe, result: Written | InputError) -> list[Piece]:
         if isinstance(result, InputError):
@@ -100,8 +107,8 @@ class TracePlan:
 
 def write_whole(plan: TracePlan, progress: Progress) -> Outcome:
     with replace_atomically(plan.path) as file:
-        file.write(plan.head[0])
-        extent = plan.head[1]
+        head, extent = plan.head()
+        file.write(head)
         for piece in _append_all(plan, file, progress):
             extent = extent.then(piece.extent)
         plan.finish()
@@ -127,7 +134,7 @@ def copy_range(path: str, offset: int, size: int, target: BinaryIO) -> None:
 def _append_all(plan: TracePlan, file: BinaryIO, progress: Progress) -> Iterable[Piece]:
     workers, encodings = plan.job.workers, plan.encodings
     sizes = [each.probe.size for each in encodings]
-    if not (workers.share(len(sizes)) or plan.job.keeps_going):
+    if not (workers.runs_apart(len(sizes)) or plan.job.keeps_going):
         results = workers.map((partial(each.into, file) for each in encodings), sizes, progress)
         for encoding, result in zip(encodings, results, strict=True):
             yield from plan.accept(encoding.probe, result)

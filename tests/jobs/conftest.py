@@ -4,6 +4,7 @@ import pytest
 
 from examples.make_job import write_job
 from perfetto_rocm import workers
+from tests.support.sql import execute, select
 
 
 @pytest.fixture(scope="session")
@@ -21,3 +22,8 @@ def job(made_job, tmp_path, monkeypatch):
 @pytest.fixture
 def in_processes(monkeypatch):
     monkeypatch.setattr(workers, "WORTH_PROCESSES", 0)
+
+
+def drop_a_collective(path):
+    ((table,),) = select(path, "SELECT name FROM sqlite_master WHERE name GLOB '*dispatch_*'")
+    execute(path, f"DELETE FROM {table} WHERE id = (SELECT max(id) FROM {table})")

@@ -7,8 +7,10 @@ import pytest
 
 import perfetto_rocm
 from examples.make_job import boot_offset, write_job
+from tests.jobs.conftest import drop_a_collective
 from tests.support import journal_builder as journals
 from tests.support.rocpd_builder import RocpdBuilder
+from tests.support.sql import execute
 from tests.support.trace_processor import needs_trace_processor, query
 
 JITTER = 2000
@@ -137,3 +139,23 @@ def test_equal_ids_on_several_hosts_do_not_collide():
     )
     assert flows == [(6 * 20 * 5, 6 * 20 * 5)]
     assert names == [(f"rank {rank}",) for rank in range(6)]
+
+
+def span_of(trace):
+    kernels = perfetto_rocm.load(trace).kernels
+    return kernels["end"].max() - kernels["start"].min()
+
+
+def test_traces_that_were_aligned_apart_are_aligned_again():
+    parts = [
+        perfetto_rocm.convert("job", f"{it}.pftrace", ranks=it).path for it in ("0,2", "4", "3-5")
+    ]
+    assert span_of(perfetto_rocm.convert(parts[:2], "both.pftrace").path) < 10**8
+    with pytest.raises(perfetto_rocm.UsageError, match="times of node2 differently"):
+        perfetto_rocm.convert(parts[::2], "both.pftrace")
+
+
+def test_one_short_rank_does_not_keep_its_host_from_being_aligned():
+    drop_a_collective("job/3_results.db")
+    execute("job/3_results.db", "CREATE TABLE largest AS SELECT zeroblob(99999)")
+    assert span_of(perfetto_rocm.convert("job", "out.pftrace").path) < 10**8

@@ -116,3 +116,19 @@ def test_reports_are_those_of_a_local_run(remote):
 def test_a_scheduler_file_that_is_not_there():
     with pytest.raises(perfetto_rocm.UsageError, match="does not exist"):
         perfetto_rocm.convert("job", "out.pftrace", scheduler="nowhere.json")
+
+
+def test_the_slurm_recipe(tmp_path):
+    """With one worker, and on loopback."""
+    dask = f'exec "{sys.executable}" -m dask "$@" --host 127.0.0.1 --dashboard-address 127.0.0.1:0'
+    for name, line in {"srun": 'exec "$@"', "dask": dask}.items():
+        Path(name).write_text(f"#!/bin/sh\n{line}")
+        Path(name).chmod(0o755)
+    root, folders = Path(__file__).parents[2], [tmp_path, Path(sys.executable).parent, os.defpath]
+    printed = subprocess.check_output(
+        ["bash", root / "examples/dask.slurm", "job", "out.pftrace"],
+        env=os.environ | {"PATH": ":".join(map(str, folders)), "PYTHONPATH": str(root)},
+        text=True,
+    )
+    assert "The others wait for rank 3" in printed
+    assert len(list(tmp_path.glob("out.node?.pftrace"))) == 3

@@ -1,5 +1,6 @@
 """Summaries of whole jobs."""
 
+import os
 import sqlite3
 from contextlib import closing
 
@@ -11,6 +12,7 @@ from hypothesis import strategies as st
 import perfetto_rocm
 from examples.make_job import write_job
 from perfetto_rocm.analysis.durations import Durations
+from tests.jobs.conftest import drop_a_collective
 from tests.support.rocpd_builder import RocpdBuilder
 
 COLLECTIVES = """
@@ -71,3 +73,29 @@ def test_durations_add_up(parts):
         own = [length for part in parts for name, length in part if name == key]
         assert spread[:2] == (len(own), sum(own))
         assert spread.quantiles == pytest.approx(np.quantile(own, [0, 0.3, 1]))
+
+
+@pytest.mark.parametrize("end", range(5000, 6400, 350))
+def test_a_window_that_ends_in_a_collective_keeps_the_straggler(end):
+    data = perfetto_rocm.summary("job", by="rank", end=f"{end}us").to_dict()
+    assert data["straggler"]["rank"] == 3
+
+
+def test_a_rank_that_cannot_be_matched_is_named():
+    drop_a_collective("job/3_results.db")
+    assert "equally often: 1, such as rank 3" in perfetto_rocm.summary("job", by="rank").render()
+
+
+def test_what_is_missing_or_in_pieces_is_in_the_report_itself():
+    parts = perfetto_rocm.convert("job", "t.pftrace", split_by="time:10ms", align="none").parts
+    assert len(parts) <= 3 * 4
+    (warning,) = perfetto_rocm.summary(parts, by="rank").to_dict()["warnings"]
+    assert "cut in time" in warning
+    os.truncate("job/3_results.db", 5000)
+    assert "3_results.db" in perfetto_rocm.summary("job", by="rank", keep_going=True).render()
+
+
+def test_ranks_by_order_are_refused_after_a_skip():
+    os.truncate(write_job("plain", steps=1, names_ranks=False) / "0_results.db", 5000)
+    with pytest.raises(perfetto_rocm.UsageError, match="shifts the order"):
+        perfetto_rocm.summary("plain", ranks=1, keep_going=True)

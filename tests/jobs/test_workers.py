@@ -102,3 +102,14 @@ def test_a_cut_capture_stops_the_job_before_any_is_read(monkeypatch):
     monkeypatch.setattr(rocpd, "RunReader", None)
     with pytest.raises(perfetto_rocm.InputError, match="cut short"):
         written(jobs=1)
+
+
+def test_a_file_that_may_not_be_read_is_skipped(monkeypatch):
+    def refusing(path, *arguments, open=open, **options):
+        if path == "job/2_results.db":
+            raise PermissionError(13, "Permission denied", path)
+        return open(path, *arguments, **options)
+
+    monkeypatch.setattr("builtins.open", refusing)
+    result = perfetto_rocm.convert("job", "out.pftrace", keep_going=True)
+    assert result.processes == 5 and "Permission denied" in result.notices[-1]

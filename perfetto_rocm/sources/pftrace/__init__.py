@@ -47,7 +47,7 @@ def probe(path: str) -> Probe:
         partial(_read, path, outline),
         path if outline.is_ours else "",
         wall_offsets=walls,
-        is_aligned=outline.is_aligned,
+        clock=outline.clock,
     )
 
 

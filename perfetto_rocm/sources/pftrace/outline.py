@@ -1,5 +1,6 @@
 """A trace's processes and tracks, from its descriptors and metadata, and whether it is whole."""
 
+import json
 import re
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -48,7 +49,7 @@ class Outline:
     owners: dict[int, Owner]
     places: dict[int, Place]
     lost: int
-    is_aligned: bool = False
+    clock: str = ""
 
 
 def read_outline(path: str) -> Outline:
@@ -67,6 +68,7 @@ def read_outline(path: str) -> Outline:
             return Outline(False, _foreign_owners(tracks, places), places, lost)
         # Another tool that compresses the packets changes the bytes, and has checksums of its own.
         _check_ours(path, metadata, None if skimmer.inflated else checksum)
+        clock = str(json.loads(metadata.get("alignment", "{}")).get("clock", ""))
         owners = {
             _pid_in(key): _own_owner(record)
             for key, record in metadata.items()
@@ -77,12 +79,7 @@ def read_outline(path: str) -> Outline:
     for owner in list(owners.values())[:1]:
         owner.notes.add(Note.RUNS, 2 * ("moved" in metadata))  # Both sides of a diff.
         owner.notes.add(Note.SCOPED, "scope" in metadata, str(metadata.get("scope")))
-        owner.notes.add(
-            Note.ALIGNED,
-            len({it.process.host_id for it in owners.values()}) * ("count.aligned" in metadata),
-            "in an earlier conversion:",
-        )
-    return Outline(True, owners, places, lost, "count.aligned" in metadata)
+    return Outline(True, owners, places, lost, clock)
 
 
 def _metadata(packets: list[TracePacket]) -> dict[str, Any]:
