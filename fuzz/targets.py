@@ -35,10 +35,11 @@ def as_file(name, prepare=bytes):
     def run(data, folder):
         (folder / name).write_bytes(prepare(data))
         choice, rest = divmod(zlib.crc32(data), 4)
-        if not rest:
-            return mutation.use(folder / name, folder, choice)
-        for probe in probe_inputs([str(folder / name)], Workers(1)).probes:
-            list(probe.read(lambda _: None))
+        if rest:  # Reading alone is ten times faster.
+            for probe in probe_inputs([str(folder / name)], Workers(1)).probes:
+                list(probe.read(lambda _: None))
+        else:
+            mutation.use(folder / name, folder, choice)
 
     return run
 

@@ -151,12 +151,21 @@ def _is_loss(error: Exception) -> bool:
 def _own_processes(count: int, cleanup: ExitStack) -> "Executor":
     # Not multiprocessing, which must either fork a program that may hold a GPU, or import its
     # main script again.
+    from multiprocessing import resource_tracker
+
     from loky import ProcessPoolExecutor
 
     pool: Executor = ProcessPoolExecutor(  # type: ignore[no-untyped-call]
         count, initializer=_serve, initargs=(os.getpid(),), env=WORKER_VARIABLES
     )
     cleanup.callback(pool.shutdown, kill_workers=True)  # type: ignore[call-arg]
+    # They inherit the mask, and so miss a Ctrl-C while they start. Starting this would undo it.
+    resource_tracker.ensure_running()
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+    try:
+        pool.submit(int)
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
     return pool
 
 
@@ -166,7 +175,6 @@ def _serve(parent: int) -> None:
             time.sleep(0.2)
         os._exit(1)
 
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent takes Ctrl-C, and stops us.
     threading.Thread(target=watch, daemon=True).start()
 
 

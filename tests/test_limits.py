@@ -197,3 +197,8 @@ def test_neither_an_index_nor_a_host_names_an_output(host):
     outside = (path for path in Path().rglob("*") if path.is_file() and path.parts[0] != "out")
     assert {path: path.read_bytes() for path in outside} == before
     assert len(list(Path("out").glob("t.*.pftrace"))) == 1
+
+
+def test_an_overview_of_the_latest_time():
+    path = many("region", "start, end, name_id", f"5, {2**63 - 1}, 1", 1)
+    assert perfetto_rocm.convert(path, "out.pftrace", overview=True).processes == 1

@@ -110,10 +110,10 @@ def _read_shifted(
 
 def _refuse_mixed_clocks(job: Job) -> None:
     first: dict[HostId, Probe] = {}
-    for probe, process in ((probe, it) for probe in job.probes for it in probe.processes):
+    for probe, process in ((own, it) for own in job.probes for it in own.processes):
         if (other := first.setdefault(process.host_id, probe)).clock != probe.clock:
             raise UsageError(
-                f"{other.path} and {probe.path} have moved the times of {process.host} differently. "
+                f"{other.path} and {probe.path} moved the times of {process.host} differently. "
                 "Convert their captures together, or give --align none."
             )
 

@@ -16,7 +16,7 @@ def keep_ranks(job: Job, chosen: Spans) -> None:
     if are_unknown := all(rank == ABSENT for own in ranks for rank in own):
         if Note.SKIPPED in job.notes.totals():
             raise UsageError(
-                "no rank is recorded, and a skipped input shifts the order by which --ranks counts. "
+                "no rank is recorded, and a skipped input shifts the order that --ranks counts. "
                 "Name the files instead."
             )
         numbers = count()

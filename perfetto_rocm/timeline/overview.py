@@ -11,7 +11,7 @@ from perfetto_rocm.model.catalogue import Metric
 from perfetto_rocm.model.columns import ABSENT, Ints, Reals, absent, distinct
 from perfetto_rocm.model.events import RATE_UNIT, CallKind, Samples, Timed
 from perfetto_rocm.model.notes import Note
-from perfetto_rocm.model.ranges import RangeForest
+from perfetto_rocm.model.ranges import NEVER, RangeForest
 from perfetto_rocm.scope.patterns import is_collective
 from perfetto_rocm.sources.job import Job
 from perfetto_rocm.timeline import levels
@@ -73,7 +73,7 @@ def _longest(table: Timed, rows: Ints, most: int) -> Ints:
 def _levels(capture: Capture, steps: int) -> tuple[Samples, list[Metric]]:
     """The first spans the capture, so that the UI's times count from where --start does."""
     first, last = capture.bounds
-    edges = levels.even_edges(first, last + 1, steps)
+    edges = levels.even_edges(first, min(last + 1, NEVER), steps)
     starts = [*(getattr(capture, name).start for name in TIMED_TABLES), capture.samples.time]
     counts = np.diff(sum(each.searchsorted(edges) for each in starts))
     series: dict[Metric, tuple[Ints, Reals]] = {
