@@ -14,3 +14,6 @@ def group_rows(groups: Ints, group_count: int) -> tuple[Ints, Ints]:
 
     Rows whose group is ABSENT are left out.
     """
+
+def count_up_to(values: Ints, limits: Ints) -> Ints:
+    """As `values.searchsorted(limits, "right")`, in linear time if `limits` is nearly sorted."""

@@ -8,35 +8,16 @@ import signal
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
+from importlib import import_module
 from typing import Any, NoReturn
 
-from perfetto_rocm.cli import (
-    completion,
-    control,
-    convert,
-    counters,
-    diff,
-    doctor,
-    merge,
-    open_trace,
-    record,
-    summary,
-)
 from perfetto_rocm.errors import Error, UsageError
 from perfetto_rocm.version import VERSION
 
-COMMANDS = {
-    "record": record,
-    "control": control,
-    "convert": convert,
-    "summary": summary,
-    "diff": diff,
-    "merge": merge,
-    "counters": counters,
-    "open": open_trace,
-    "doctor": doctor,
-    "completion": completion,
-}
+COMMANDS = (
+    *("record", "control", "convert", "summary", "diff", "merge", "counters"),
+    *("open", "doctor", "completion"),
+)
 EXAMPLES = """examples:
   perfetto-rocm record -o trace.pftrace -- ./app
   perfetto-rocm convert results.db -o trace.pftrace
@@ -59,7 +40,7 @@ class Parser(argparse.ArgumentParser):
         raise UsageError(f"{message}. See `{self.prog} --help`.")
 
 
-def build_parser() -> Parser:
+def build_parser(names: Sequence[str] = COMMANDS) -> Parser:
     parser = Parser(
         prog="perfetto-rocm",
         description="See what your AMD GPUs did, in Perfetto.",
@@ -67,7 +48,8 @@ def build_parser() -> Parser:
     )
     parser.add_argument("--version", action="version", version=f"%(prog)s {VERSION}")
     commands = parser.add_subparsers(metavar="COMMAND", required=True)
-    for name, module in COMMANDS.items():
+    for name in names:
+        module = import_module(f"{__name__}.{name}")
         command = commands.add_parser(
             name,
             help=module.SUMMARY,
@@ -80,8 +62,11 @@ def build_parser() -> Parser:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    argv = sys.argv[1:] if argv is None else argv
     try:
-        arguments, unknown = build_parser().parse_known_args(argv)
+        # The other commands would add a twentieth to a small job.
+        parser = build_parser([name for name in argv[:1] if name in COMMANDS] or COMMANDS)
+        arguments, unknown = parser.parse_known_args(argv)
         if unknown:  # So that the hint leads to the command's own help.
             arguments.command.error(f"unrecognized arguments: {' '.join(unknown)}")
         return arguments.execute(arguments) or 0
@@ -109,8 +94,12 @@ def run() -> NoReturn:
     # Importing makes many objects and no garbage; scanning them is a tenth of a small job.
     gc.set_threshold(200_000)
     if "_ARGCOMPLETE" in os.environ:
-        completion.complete(build_parser())
+        from perfetto_rocm.cli.completion import complete
+
+        complete(build_parser())
     status = main()
+    if status >= Error.exit_code and "loky" in sys.modules:  # It has semaphores to free at exit.
+        sys.exit(status)
     # Every file is closed by now, and taking numpy and protobuf apart would be another tenth.
     with suppress(OSError):
         sys.stdout.flush()

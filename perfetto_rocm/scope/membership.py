@@ -4,6 +4,7 @@ from copy import copy
 
 import numpy as np
 
+from perfetto_rocm._native.joins import count_up_to
 from perfetto_rocm._native.nesting import add_down, match_stacks
 from perfetto_rocm._native.strings import StringPool
 from perfetto_rocm.model.columns import Ints, Mask
@@ -41,7 +42,9 @@ class TermMatches:
 
     def hold(self, moments: Moments, any_thread: bool) -> Mask:
         forest, pushed = self._forest, self._forest.pushed
-        if any_thread:
+        if not self.pushed.any():
+            found = np.zeros(len(moments.time), bool)
+        elif any_thread:
             count = _open_at(pushed.start, pushed.end, self.pushed, moments.time)
             if self._at_top:
                 children = np.append(self.pushed, False)[forest.parent]
@@ -112,5 +115,6 @@ def _named(names: Ints, strings: StringPool, element: Element) -> Mask:
 
 
 def _open_at(starts: Ints, ends: Ints, rows: Mask, times: Ints) -> Ints:
-    begun = np.searchsorted(starts[rows], times, "right")
-    return begun - np.searchsorted(np.sort(ends[rows], kind="stable"), times, "right")
+    count = count_up_to(starts[rows], times)
+    count -= count_up_to(np.sort(ends[rows], kind="stable"), times)
+    return count

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from perfetto_rocm._native.joins import factorize, gather, group_rows
+from perfetto_rocm._native.joins import count_up_to, factorize, gather, group_rows
 from perfetto_rocm._native.nesting import add_up
 from perfetto_rocm.model.capture import Capture
 from perfetto_rocm.model.columns import ABSENT, Ints, Mask, absent, as_ints, keep_rows
@@ -148,7 +148,7 @@ class Selection:
             stays = is_kept[rows]
             kept_reach = np.maximum.accumulate(ends[rows[stays]])
             cut_reach = np.maximum.accumulate(np.where(stays, ABSENT, ends[rows]))[stays]
-            visit = visits.searchsorted(moments.time[rows := rows[stays]], "right")
+            visit = count_up_to(visits, moments.time[rows := rows[stays]])
             resumes[rows[1:][(cut_reach[1:] > kept_reach[:-1]) | (visit[1:] != visit[:-1])]] = 1
             resumes[rows[:1]] = 1
         work[0].resumes, work[1].resumes = np.split(resumes, [len(work[0])])

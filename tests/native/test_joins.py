@@ -2,7 +2,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from perfetto_rocm._native.joins import factorize, find_rows, gather, group_rows
+from perfetto_rocm._native.joins import count_up_to, factorize, find_rows, gather, group_rows
 
 SMALL = st.lists(st.integers(-2, 9))
 ANY = SMALL | st.lists(st.sampled_from([-1, 0, 5, 2**40, 2**63 - 1, -(2**63)]))
@@ -16,6 +16,12 @@ def column(values):
 def test_gather(values, rows):
     expected = [values[row] if 0 <= row < len(values) else -1 for row in rows]
     assert gather(column(values), column(rows)).tolist() == expected
+
+
+@given(ANY, ANY)
+def test_count_up_to(values, limits):
+    expected = [sum(value <= limit for value in values) for limit in limits]
+    assert count_up_to(column(sorted(values)), column(limits)).tolist() == expected
 
 
 @given(ANY, ANY)

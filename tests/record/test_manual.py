@@ -5,6 +5,7 @@ import re
 import shlex
 import subprocess
 import sys
+from importlib import import_module
 from pathlib import Path
 
 import pytest
@@ -62,7 +63,9 @@ def test_the_commands_of_a_page(page, python, monkeypatch):
 
 
 def test_the_examples_of_help_are_understood():
-    texts = "\n".join([EXAMPLES, *(module.EXAMPLES for module in COMMANDS.values())])
+    texts = "\n".join(
+        [EXAMPLES, *(import_module(f"perfetto_rocm.cli.{it}").EXAMPLES for it in COMMANDS)]
+    )
     lines = re.findall(r"(?m)^  .*?perfetto-rocm ([^&|)\n]*)", texts)
     assert len(lines) > 2 * len(COMMANDS)
     for line in lines:
