@@ -276,7 +276,7 @@ cdef class Decoder:
         elif head.kind == layout.COUNTER:
             self.counter_names[label.number] = text
         elif head.kind == layout.STREAM_NAME:
-            self.stream_names[label.number] = text
+            self.stream_names[<int64_t>label.number] = text
         else:
             self.thread_names[label.number] = text
             if head.kind == layout.THREAD_START:  # An earlier thread may have had its tid.

@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from google.protobuf import text_format
 from perfetto.protos.perfetto.trace import perfetto_trace_pb2 as protos
 
 import perfetto_rocm
@@ -24,6 +25,25 @@ from perfetto_rocm.sources import probe_inputs
 from perfetto_rocm.workers import Workers
 from tests.support import formats, mutation
 from tests.support import journal_builder as journal
+
+ODD_NUMBERS = [
+    0,
+    1,
+    2,
+    3,
+    -1,
+    -2,
+    2**31 - 1,
+    2**31,
+    2**32,
+    2**62,
+    2**63 - 1,
+    2**63,
+    2**64 - 1,
+    -(2**63),
+]
+ODD_NUMBERS += [10**30, 0.5, "1e400", "null"]
+ODD_TEXTS = ['""', '"0"', '"GPU"', '"kernel"', '"rocm_memory_copy"', '"stream_id"', '"a#1"', '"_Z"']
 
 
 class Target(NamedTuple):
@@ -120,6 +140,34 @@ def mutation_sources(folder):
     return mutation.write_databases(folder / "seeds")
 
 
+def run_values(data, folder):
+    """Each three bytes replace a number or a text, in a file that stays well-formed."""
+    name, text = value_sources(folder)[len(data) % len(value_sources(folder))]
+    parts = re.split(r'("[^"\\\n]*"(?!:)|(?<![\w.])-?\d[\d.]*)', text)
+    for at in range(0, len(data[:24]) - 2, 3):
+        place = int.from_bytes(data[at : at + 2]) % (len(parts) // 2) * 2 + 1
+        choices = ODD_TEXTS if parts[place].startswith('"') else ODD_NUMBERS
+        parts[place] = str(choices[data[at + 2] % len(choices)])
+    raw = "".join(parts).encode()
+    if name.endswith(".pftrace"):
+        try:
+            raw = with_checksum(text_format.Parse(raw, protos.Trace()).SerializeToString())
+        except text_format.ParseError:
+            return
+    (folder / name).write_bytes(raw)
+    mutation.use(folder / name, folder, zlib.crc32(data))
+
+
+@cache
+def value_sources(folder):
+    folder, run = folder / "seeds", formats.make_run(1)
+    traces = [protos.Trace.FromString(it) for it in list(trace_seeds(folder))[:2]]
+    files = [formats.write_json(run, folder), formats.write_torch(run, folder)]
+    formats.write_csv(run, folder)
+    files += sorted(folder.glob("*_trace.csv"))
+    return [("a.pftrace", str(it)) for it in traces] + [(it.name, it.read_text()) for it in files]
+
+
 @cache
 def ranged(folder):
     return mutation.write_every_kind(folder / "seeds" / "ranged.db")
@@ -176,6 +224,7 @@ TARGETS = {
     "pftrace": Target(as_file("a.pftrace", with_checksum), trace_seeds),
     "pages": Target(as_file("a.db"), page_seeds),
     "rows": Target(run_mutation, lambda _: (bytes(range(n, 2 * n)) for n in range(8, 40))),
+    "values": Target(run_values, lambda _: (bytes(range(n, 2 * n)) for n in range(3, 24))),
     "json": Target(as_file("a_results.json"), format_seeds(formats.write_json)),
     "torch": Target(as_file("a.pt.trace.json"), format_seeds(formats.write_torch)),
     "csv": Target(as_file("a_kernel_trace.csv"), format_seeds(formats.write_csv, "*.csv")),

@@ -49,11 +49,13 @@ def range_samples(
         lengths = (end - start)[records["counter"] == records["counter"][0]]
         notes.add(Note.SAMPLED, len(lengths), f"one every {lengths.mean() / 1e6:.3f} ms:")
         notes.add(Note.MISSED_SAMPLES, int(records["missed"].clip(0, 2**32).sum()))
+    with np.errstate(over="ignore"):
+        rates = np.stack([*amounts.values()], axis=1) * 1e9 / (end - start)[:, None]
     return Samples(
         time=start.repeat(len(amounts)),
         end=end.repeat(len(amounts)),
         metric=rows,
-        value=(np.stack([*amounts.values()], axis=1) * 1e9 / (end - start)[:, None]).ravel(),
+        value=rates.ravel(),
         thread=absent(len(rows)),
         label=absent(len(rows)),
     )
