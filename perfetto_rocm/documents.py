@@ -1,5 +1,6 @@
 """Read the small TOML, YAML and JSON files that people edit."""
 
+import re
 from collections.abc import Iterable
 from typing import Any
 
@@ -8,6 +9,7 @@ from perfetto_rocm.errors import UsageError
 LARGEST_FILE = 16 << 20
 DEEPEST_YAML = 100  # libyaml recurses, and would overflow its stack.
 MOST_YAML_VALUES = 1_000_000  # An alias counts as all that it stands for.
+DEEP_KEY = r"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+){100}"""
 
 
 def read_text(path: str, largest: int = LARGEST_FILE) -> str:
@@ -29,7 +31,9 @@ def read_toml(path: str, example: str, largest: int = LARGEST_FILE) -> dict[str,
     import tomllib
 
     try:
-        return tomllib.loads(read_text(path, largest))
+        if re.search(DEEP_KEY, text := read_text(path, largest)):  # tomllib takes their square.
+            raise ValueError("a key has over 100 parts")
+        return tomllib.loads(text)
     except (ValueError, RecursionError) as error:
         raise UsageError(
             f"{path} is not valid TOML: {error}. Write lines such as: {example}"
@@ -48,6 +52,8 @@ def read_yaml(path: str) -> Any:
             return json.loads(text)
         _check_extent(yaml.parse(text, loader))
         return yaml.load(text, loader)
+    except (AttributeError, LookupError):
+        raise UsageError(f"{path} has a value that does not fit its !!tag. Correct it.") from None
     except (yaml.YAMLError, ValueError, RecursionError) as error:
         cause = " ".join(str(error).replace('in "<unicode string>", ', "at ").split())[:200]
         raise UsageError(f"{path} is malformed: {cause}. Correct it, or restore it.") from None

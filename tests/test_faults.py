@@ -83,3 +83,12 @@ def test_an_input_that_shrinks_after_its_probe(monkeypatch):
             with pytest.raises(perfetto_rocm.InputError, match=name):
                 perfetto_rocm.convert(f"in/{name}", "out/a.pftrace")
     assert os.listdir("out") == []
+
+
+def test_what_a_crash_left_goes_with_the_next_run():
+    crash = """import os; from perfetto_rocm import temporary as it; it.JANITOR = ""
+with it.temporary_beside(os.path.realpath("out/a.db"), needs_name=True): os._exit(0)"""
+    subprocess.run([sys.executable, "-c", crash], env=ENVIRONMENT, check=True)
+    assert len(os.listdir("out")) == 1
+    perfetto_rocm.merge("in/1_results.db", "out/a.db")
+    assert os.listdir("out") == ["a.db"]

@@ -21,10 +21,10 @@ COUNT = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n {})"
 ROOT = Path(__file__).parents[1]
 
 
-def doubling(levels):
+def doubling(levels, zeros=""):
     """A mangled name in which each parameter is a pair of the one before."""
     digits = "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ"
-    return "_Z1f1PIiiE" + "".join(f"S_IS{it}_S{it}_E" for it in digits[:levels])
+    return "_Z1f1PIiiE" + "".join(f"S_IS{zeros}{it}_S{zeros}{it}_E" for it in digits[:levels])
 
 
 def database(script="", kernel="k", call="hipFree"):
@@ -85,6 +85,7 @@ CASES = {
     "a name in JSON": (lambda: long_in(formats.write_json), "over 16 MiB"),
     "a name in a journal": (long_in_a_journal, "over 16 MiB"),
     "a name that doubles": (lambda: database(kernel=doubling(35)), "demangle to over 200"),
+    "one with leading zeros": (lambda: database(kernel=doubling(35, "0" * 9)), "demangle to over"),
     "streams": (
         lambda: many("kernel_dispatch", "start, end, kernel_id, stream_id", "i, i, 1, i"),
         "100,000 tracks",
@@ -96,6 +97,7 @@ CASES = {
     "one with no row": (lambda: view("i", "WHERE i < 0"), "may never end"),
     "one with large rows": (lambda: view("zeroblob(9000000)"), "may never end"),
     "one with a huge row": (lambda: view("zeroblob(900000000)"), "over 16 MiB"),
+    "one with a slow function": (lambda: view("instr(hex(i), 'x')"), "calls instr"),
     "gzipped JSON": (
         lambda: saved("in.json.gz", gzip.compress(b'{"rocprofiler-sdk-tool":' + b" " * 64 * MIB)),
         "over 200 times",
@@ -126,6 +128,10 @@ CASES = {
         "damaged",
     ),
     "folders": (deep_folders, "100 levels"),
+    "wildcards": (
+        lambda: saved("index.yaml", b"rocprofiler-sdk: {rocpd: {files: ['*/*/*/*/*/a.db']}}"),
+        "over 4 levels",
+    ),
     "aliases": (aliases, "over 1,000,000 values"),
 }
 
@@ -157,6 +163,22 @@ def test_past_a_limit(case):
 
 def test_a_merge_does_not_copy_an_endless_view():
     assert "may never end" in refusal("merge", view("i"), "-o", "out.db")
+
+
+def test_a_key_with_thousands_of_parts():
+    with pytest.raises(perfetto_rocm.UsageError, match="over 100 parts"):
+        perfetto_rocm.summary("none", config=saved("a.toml", b'a."b".' * 15_000 + b"a = 1"))
+
+
+@pytest.mark.parametrize(
+    ("old", "new"), [(b'"tid": 100', b'"tid": "a"'), (b'"rank": -1', b'"rank": []')]
+)
+def test_a_record_of_ours_with_other_types(old, new):
+    trace = Trace.FromString(Path(perfetto_rocm.convert(database(), "t").path).read_bytes())
+    last, head = trace.packet[-1], Trace(packet=trace.packet[:-1]).SerializeToString()
+    last.chrome_events.metadata[0].int_value = zlib.crc32(head := head.replace(old, new))
+    with pytest.raises(perfetto_rocm.InputError, match="processes and tracks cannot be read"):
+        perfetto_rocm.load(saved("t", head + Trace(packet=[last]).SerializeToString()))
 
 
 def test_durations_that_no_sum_holds():

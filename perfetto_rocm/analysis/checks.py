@@ -101,8 +101,8 @@ class Check:
             return may_be_large and self.metric == "busy_time"
         if may_be_large and self.is_primary:
             return True
-        is_whole_run = self.kernel is None
-        is_suspect = is_whole_run and may_be_large and self.worsening > noise.reach()
+        matters = self.is_primary or (self.kernel is None and may_be_large)
+        is_suspect = matters and self.worsening > noise.reach()
         return is_suspect or noise.chance(self.worsening) < NEAR_MISS * self.alpha
 
     def _runs_to_settle(self, noise: Noise, paired: bool) -> int:

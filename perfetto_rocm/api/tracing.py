@@ -119,7 +119,9 @@ def convert(
         jobs=jobs,
         scheduler=scheduler,
     )
-    return _convert(as_paths(inputs), os.fspath(output), settings, progress, executor)
+    with open_workers(settings, executor) as workers:
+        job = probe_job(as_paths(inputs), settings, workers, aligns=True)
+        return write_trace(job, os.fspath(output), settings, progress)
 
 
 def record(
@@ -169,10 +171,11 @@ def record(
     run = Recording(as_paths(command), os.fspath(output), settings, convert)
     written = None
     if convert and run.journals:
-        with run.converting():
-            written = _convert(
-                run.journals, run.output, settings._replace(counting=Counting()), progress
-            )
+        with run.converting(), open_workers(settings) as workers:
+            settings = settings._replace(counting=Counting())
+            job = probe_job(run.journals, settings, workers, aligns=True)
+            job.checks.insert(0, run.check_that_something_is_left)
+            written = write_trace(job, run.output, settings, progress)
     if written:
         run.add_conversion(written.notices, has_gpu_work=bool(written.kernels or written.copies))
     result = Recorded(
@@ -195,13 +198,6 @@ def load(inputs: Inputs, **shared: Unpack[SharedOptions]) -> Events:
     with open_workers(config) as workers:
         tables, notices = read_frames(probe_job(as_paths(inputs), config, workers))
     return Events(**tables, notices=tuple(notices))
-
-
-def _convert(
-    inputs: list[str], path: str, config: Config, progress: bool, executor: "Executor | None" = None
-) -> Converted:
-    with open_workers(config, executor) as workers:
-        return write_trace(probe_job(inputs, config, workers, aligns=True), path, config, progress)
 
 
 def write_trace(

@@ -18,7 +18,10 @@ from perfetto_rocm.model.kernel_names import DESCRIPTOR_SUFFIX
 
 LONGEST_DEMANGLED = 32_768  # LLVM recurses, and overflows its stack on a few times this.
 # A reference at most doubles a name, and the expansion of a pack multiplies it by its length.
-REFERENCE, PACK = re.compile(r"[ST][0-9A-Z]{0,8}_"), re.compile("Dp|sp|sZ|f[lrLR]")
+REFERENCE, PACK = (
+    re.compile(r"(?<![0-9A-Z])[0-9A-RU-Z]*+[ST][0-9A-Z]*+_"),
+    re.compile("Dp|sp|sZ|f[lrLR]"),
+)
 SAFE_BITS = 22
 MOST_REMEMBERED = 1 << 14
 

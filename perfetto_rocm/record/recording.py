@@ -5,6 +5,7 @@ import shlex
 import signal
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from typing import TYPE_CHECKING
 
 from perfetto_rocm.config import Config, Counting, as_flags
 from perfetto_rocm.errors import Error, NothingInScope, OutputError, UsageError, printable
@@ -14,6 +15,9 @@ from perfetto_rocm.record.environment import check_hooks, tracing_variables
 from perfetto_rocm.record.program import Ending, check_program, run_program
 from perfetto_rocm.record.sdk import Sdk, find_sdk
 from perfetto_rocm.record.windows import taking_orders
+
+if TYPE_CHECKING:
+    from perfetto_rocm.model.notes import Notes
 
 NOTHING_CAPTURED = (
     "nothing was captured, so no trace was written: no process started HIP or ROCTx under the "
@@ -141,6 +145,17 @@ class Recording:
             )
         elif not self._keeps_journals:
             destination.remove([*self.journals, *self._own_files], self._own_folders)
+
+    def check_that_something_is_left(self, notes: "Notes") -> None:
+        """An empty trace must not replace an earlier one."""
+        from perfetto_rocm.model.notes import Note
+
+        totals = notes.totals()
+        if Note.LOST in totals and totals.get(Note.EMPTY) == len(self.journals):
+            raise OutputError(
+                f"{self.folder} took no events, and {totals[Note.LOST]:,} records were lost. "
+                "Free some space, or give another --journal-dir, and record again."
+            )
 
     def add_conversion(self, notices: tuple[str, ...], has_gpu_work: bool) -> None:
         folder = printable(os.path.join(self.folder, ""))

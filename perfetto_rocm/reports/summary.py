@@ -108,13 +108,13 @@ def summary_blocks(data: Json, top: int) -> list[Block]:
     tables: list[tuple[str, str, list[list[str]]]] = [
         (
             "GPUs",
-            "<GPU,span,busy,busy share,idle,<model",
+            "<GPU,span,busy,busy share,idle,saved by overlap,<model",
             [
                 [
                     place(gpu),
                     *(amount(gpu[key]) for key in ("span_ns", "busy_ns")),
                     share(gpu["busy_ns"], gpu["span_ns"]),
-                    amount(gpu["idle_ns"]),
+                    *(amount(gpu[key]) for key in ("idle_ns", "overlap_ns")),
                     gpu["product"] or "-",
                 ]
                 for gpu in gpus

@@ -16,6 +16,7 @@ from perfetto_rocm.model.catalogue import HostId
 from perfetto_rocm.model.columns import ABSENT, Ints
 from perfetto_rocm.model.events import CallKind
 from perfetto_rocm.model.notes import Note
+from perfetto_rocm.model.ranges import NEVER
 from perfetto_rocm.model.texts import text_is
 from perfetto_rocm.progress import Progress
 from perfetto_rocm.scope.patterns import Pattern, is_collective
@@ -25,7 +26,6 @@ from perfetto_rocm.values import Alignment, nearest
 MOST_ANCHORS = 1000  # Of one name, evenly spread.
 # For collectives to be trusted unasked. Those of unrelated jobs fit far worse.
 FEWEST_MATCHES, WORST_FIT = 3, 1_000_000
-LATEST = 2**63 - 1
 WAYS = ("wall", "collectives", "marker:NAME", "HOST=OFFSET", "none")
 
 # Ends that all hosts should see at once, by their name and how many the process has.
@@ -97,8 +97,8 @@ def _read_shifted(
                         columns[key] > 0 if (name, key) == ("samples", "end") else columns[key] >= 0
                     )
                     times = columns[key].astype(np.int64)
-                    first = int(times.min(initial=LATEST, where=is_set))
-                    if first + shift < 0 or int(times.max(initial=0)) + shift > LATEST:
+                    first = int(times.min(initial=NEVER, where=is_set))
+                    if first + shift < 0 or int(times.max(initial=0)) + shift > NEVER:
                         raise UsageError(
                             f"{probe.path} has times that {shift:+,} ns would move out of range. "
                             "Move the other hosts the other way, or give --align none."

@@ -54,7 +54,7 @@ def apply_scope(job: Job, scope: Scope) -> None:
             shifts = job.shifts if own is None else {}
             job.probes[row] = probe._replace(read=partial(_read, probe, scope, rules, own, shifts))
         where = job.probes[0].path + " and the other inputs" * (len(job.probes) > 1)
-        job.check = partial(check_outcome, rules, where)
+        job.checks.append(partial(check_outcome, rules, where))
 
 
 def keep_last_window(job: Job) -> None:

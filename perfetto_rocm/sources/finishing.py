@@ -1,5 +1,6 @@
 """What is done for every source: demangle, keep the limits, and name the file in any error."""
 
+import os
 from collections.abc import Generator, Iterator
 from contextlib import closing, contextmanager
 from functools import partial
@@ -16,7 +17,10 @@ def reading(path: str) -> Iterator[None]:
         with limits.naming_input(path):
             yield
     except FileNotFoundError as error:
-        raise InputError(f"{error.filename or path} does not exist. Check the path.") from None
+        way_out = "Check the path."
+        if os.path.isdir(journals := f"{path}.journals"):
+            way_out = f"If `record` was killed, or still runs, name {journals} instead."
+        raise InputError(f"{error.filename or path} does not exist. {way_out}") from None
     except OSError as error:
         raise InputError(
             f"{error.filename or path} cannot be read: {error.strerror}. "

@@ -28,7 +28,7 @@ class Job:
     # What to add to each host's times to have one clock. Empty if they are not aligned.
     shifts: dict[HostId, int] = field(default_factory=dict)
     alignment: dict[str, Any] = field(default_factory=dict)  # How, and how well.
-    check: Callable[[Notes], None] | None = None  # Given all notes, once all is read.
+    checks: list[Callable[[Notes], None]] = field(default_factory=list)  # Once all is read.
 
     @property
     def size(self) -> int:
@@ -74,8 +74,8 @@ class Job:
             own.add(Note.OTHER_FORMATS, len(probe.repeats), f"{name} was used:")
             own.add(Note.SAME_RUN, len(probe.skipped), f"in {name}:")
             notes.add_input(probe.path, own)
-        if self.check:
-            self.check(notes)
+        for check in self.checks:
+            check(notes)
 
 
 def read_input(probe: Probe, advance: Advance, notes: Notes) -> Generator[Capture, None, None]:

@@ -1,14 +1,12 @@
 """Parse a large JSON file, plain or gzipped, without holding its text on the heap."""
 
-import gzip
 import mmap
-import zlib
 from contextlib import ExitStack, suppress
 from typing import TypeVar
 
 from perfetto_rocm import limits
 from perfetto_rocm.errors import InputError
-from perfetto_rocm.signatures import GZIP_MAGIC
+from perfetto_rocm.sources.unpacking import BAD_GZIP, unpacking
 
 Document = TypeVar("Document")
 
@@ -18,9 +16,7 @@ BOM, UTF16_BOMS = b"\xef\xbb\xbf", (b"\xff\xfe", b"\xfe\xff")
 
 def head_of(path: str) -> bytes:
     """As ASCII, also if it is UTF-16."""
-    with open(path, "rb") as file, suppress(EOFError, zlib.error, gzip.BadGzipFile):
-        is_compressed = file.peek(len(GZIP_MAGIC)).startswith(GZIP_MAGIC)
-        source = gzip.GzipFile(fileobj=file) if is_compressed else file
+    with unpacking(path) as (source, _), suppress(*BAD_GZIP):
         return source.read1(HEAD_BYTES).replace(b"\0", b"")
     return b""
 
@@ -35,14 +31,7 @@ def parse(path: str, kind: type[Document], what: str) -> Document:
                 return json.decode(text, type=kind)
             except UnicodeDecodeError:  # Profilers write names as they find them.
                 return json.decode(bytes(text).decode("utf-8", "replace"), type=kind)
-    except (
-        DecodeError,
-        EOFError,
-        zlib.error,
-        gzip.BadGzipFile,
-        RecursionError,
-        ValueError,
-    ) as error:
+    except (DecodeError, RecursionError, ValueError, *BAD_GZIP) as error:
         raise InputError(
             f"{path} is damaged {what}: {error}. If it is still being written, wait; "
             "otherwise copy it again."
@@ -57,11 +46,10 @@ def parse(path: str, kind: type[Document], what: str) -> Document:
 def _mapped(path: str, stack: ExitStack) -> bytes | memoryview:
     import tempfile
 
-    file = stack.enter_context(open(path, "rb"))  # noqa: SIM115
+    source, file = stack.enter_context(unpacking(path))
     descriptor = file.fileno()
-    if file.peek(len(GZIP_MAGIC)).startswith(GZIP_MAGIC):
+    if source is not file:
         unpacked = stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
-        source = gzip.GzipFile(fileobj=file)
         while unpacked.write(source.read(1 << 20)):
             if unpacked.tell() > limits.most_unpacked(file.tell()):
                 raise limits.expands_too_much()

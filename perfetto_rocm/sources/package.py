@@ -7,6 +7,7 @@ from perfetto_rocm.errors import InputError, UsageError
 
 INDEX = "index.yaml"
 TOP_KEY = "rocprofiler-sdk"
+MOST_WILD_LEVELS = 4  # With links in a circle, each multiplies the paths.
 
 
 def index_in(path: str) -> str | None:
@@ -56,6 +57,8 @@ def index_text(paths: list[str], folder: str) -> bytes:
 
 
 def _find(homes: list[str], name: str) -> list[str]:
+    if sum(map(glob.has_magic, name.replace("[[]", "").split(os.sep))) > MOST_WILD_LEVELS:
+        raise ValueError(f"a name has wildcards in over {MOST_WILD_LEVELS} levels")
     for home in homes:
         if name and os.path.isfile(path := os.path.join(home, name)):
             return [path]

@@ -93,6 +93,7 @@ static void fork_children(void) {
 
 int main(int argc, char **argv) {
   pthread_t threads[64];
+  if (argc < 4) return puts("usage: workload mixed|flood|busy|forks THREADS COUNT"), 2;
   long thread_count = atol(argv[2]);
   int is_mixed = !strcmp(argv[1], "mixed");
   count = atol(argv[3]);

@@ -15,6 +15,7 @@ from perfetto_rocm.cli import main
 from perfetto_rocm.ranks import RANK_VARIABLES
 from perfetto_rocm.record.environment import HOOKS
 from tests.fake_rocm.log import Log
+from tests.support import journal_builder as journal
 from tests.support.decoded_trace import DecodedTrace
 
 RECORD = [sys.executable, "-m", "perfetto_rocm", "record"]
@@ -310,3 +311,13 @@ def test_without_file_locks_only_a_closed_journal_is_removed(python, monkeypatch
     monkeypatch.setattr("fcntl.flock", refuse)
     assert not perfetto_rocm.record(python("launch('k')")).journals
     assert perfetto_rocm.record(python("launch('k'); os.kill(os.getpid(), 9)")).journals
+
+
+def test_a_recording_that_lost_everything_replaces_no_trace(rocm):
+    Path("trace.pftrace").write_text("earlier")
+    (folder := Path("stand-in")).mkdir()
+    (folder / "a.pfjournal").write_bytes(journal.preamble() + journal.block(lost=9, last=True))
+    command = ["sh", "-c", 'cp stand-in/* "$PERFETTO_ROCM_HOOKS_FOLDER"']
+    with pytest.raises(perfetto_rocm.OutputError, match="9 records were lost"):
+        perfetto_rocm.record(command, sdk=rocm())
+    assert Path("trace.pftrace").read_text() == "earlier"

@@ -1,20 +1,16 @@
 """Feed a trace file to a packet reader, a piece at a time."""
 
-import gzip
 import zlib
-from collections.abc import Iterator
-from contextlib import contextmanager
-from io import BufferedIOBase
 
 from perfetto_rocm import limits
 from perfetto_rocm._native.decoder import PacketReader, Skimmer
 from perfetto_rocm.errors import InputError
 from perfetto_rocm.model.capture import Advance
-from perfetto_rocm.signatures import GZIP_MAGIC
+from perfetto_rocm.sources.unpacking import BAD_GZIP, unpacking
 
 PIECE_BYTES = 1 << 20
 HEAD_BYTES = 1 << 16
-DAMAGE = (ValueError, EOFError, zlib.error, gzip.BadGzipFile)
+DAMAGE = (ValueError, *BAD_GZIP)
 
 
 def damaged(path: str, how: str) -> InputError:
@@ -27,7 +23,7 @@ def damaged(path: str, how: str) -> InputError:
 def begins_with_packets(path: str) -> bool:
     skimmer = Skimmer()
     try:
-        with _opened(path) as (file, _):
+        with unpacking(path) as (file, _):
             skimmer.feed(file.read1(HEAD_BYTES))
     except limits.PastLimit:  # It has compressed packets, for which it was allowed no room.
         return True
@@ -40,7 +36,7 @@ def feed(path: str, reader: PacketReader, advance: Advance = lambda _: None) -> 
     """For a Skimmer, return the CRC-32 of all but the last packet."""
     rest, last, checksum, position, unpacked = b"", b"", 0, 0, 0
     try:
-        with _opened(path) as (file, raw):
+        with unpacking(path) as (file, raw):
             while piece := file.read(max(PIECE_BYTES, len(rest) // 4)):
                 data, unpacked = rest + piece, unpacked + len(piece)
                 reader.most_inflated = limits.most_unpacked(raw.tell()) - unpacked
@@ -60,10 +56,3 @@ def feed(path: str, reader: PacketReader, advance: Advance = lambda _: None) -> 
     if rest:
         raise damaged(path, "it is cut short")
     return checksum
-
-
-@contextmanager
-def _opened(path: str) -> Iterator[tuple[BufferedIOBase, BufferedIOBase]]:
-    with open(path, "rb") as raw:
-        is_compressed = raw.peek(len(GZIP_MAGIC)).startswith(GZIP_MAGIC)
-        yield gzip.GzipFile(fileobj=raw) if is_compressed else raw, raw

@@ -6,6 +6,8 @@ from typing import Any, NamedTuple
 from perfetto_rocm.model.catalogue import Agent, Catalogue, Metric, Process, Thread
 from perfetto_rocm.model.columns import ABSENT
 
+INT64 = range(-(2**63), 2**63)
+
 
 class Series(NamedTuple):
     metric: int
@@ -24,11 +26,20 @@ class ProcessRecord(NamedTuple):
 
 def parse(text: str) -> ProcessRecord:
     """Raises ValueError, TypeError or LookupError unless every value is one that we could write."""
+    from msgspec import MsgspecError
+
+    try:
+        return _parse(text)
+    except MsgspecError as error:  # Older releases' are no ValueError.
+        raise ValueError(error) from None
+
+
+def _parse(text: str) -> ProcessRecord:
     from msgspec import convert, json
 
     def entry(kind: Any, values: dict[str, Any]) -> Any:
         found = convert([values[name] for name in kind._fields], kind)  # Later releases add some.
-        if any(isinstance(it, int) and not -(2**63) <= it < 2**63 for it in found):
+        if any(isinstance(it, int) and it not in INT64 for it in found):
             raise ValueError("a number is too large")
         return found
 
@@ -45,7 +56,7 @@ def parse(text: str) -> ProcessRecord:
         all(ABSENT <= it.agent < len(agents) for it in metrics)
         and all(0 <= it.metric < len(metrics) for it in series.values())
         and all(ABSENT <= it.thread < len(threads) for it in series.values())
-        and all(-(2**63) <= it < 2**63 for it in (*streams, *queues))
+        and all(it in INT64 for it in (*streams, *queues))
     ):
         raise ValueError("it refers to what it does not list")
     return ProcessRecord(

@@ -11,6 +11,9 @@ from perfetto_rocm import limits
 FREE_SECONDS, SECONDS_PER_BYTE = 3, 1e-6  # Of CPU time. A view that unites runs needs a fiftieth.
 MOST_GROWTH, BYTES_PER_CELL = 20, 8
 ROWS_PER_FETCH, STEPS_PER_LOOK = 16, 200
+# One call of these can take the square of its text's length, and no call can be interrupted.
+UNBOUNDED = {"instr", "replace", "trim", "ltrim", "rtrim", "json_patch", "unhex"}
+LONGEST_LIKE = 100
 
 
 def metered_rows(
@@ -24,7 +27,7 @@ def metered_rows(
         # Only while it is stepped, since the caller may run other queries between.
         connection.set_progress_handler(partial(_is_past, deadline), STEPS_PER_LOOK)
         try:
-            cursor = cursor or connection.execute(query, parameters)
+            cursor = cursor or _begin(connection, relation, query, parameters)
             rows = cursor.fetchmany(ROWS_PER_FETCH)
         except sqlite3.OperationalError as error:
             if error.sqlite_errorcode != sqlite3.SQLITE_INTERRUPT:
@@ -44,6 +47,30 @@ def metered_rows(
         f"has a view, {relation[:100]}, that computes far more than the file holds, and may never "
         "end. Replace it with a table."
     )
+
+
+def _begin(
+    connection: sqlite3.Connection, relation: str, query: str, parameters: Sequence[Any]
+) -> sqlite3.Cursor:
+    def authorise(action: int, _: str | None, name: str | None, *__: str | None) -> int:
+        if action == sqlite3.SQLITE_FUNCTION and name in UNBOUNDED:
+            used.append(name)
+        return sqlite3.SQLITE_DENY if used else sqlite3.SQLITE_OK
+
+    used: list[str] = []
+    connection.setlimit(sqlite3.SQLITE_LIMIT_LIKE_PATTERN_LENGTH, LONGEST_LIKE)
+    connection.set_authorizer(authorise)
+    try:
+        return connection.execute(query, parameters)
+    except sqlite3.DatabaseError:
+        if not used:
+            raise
+        raise limits.PastLimit(
+            f"has a view, {relation[:100]}, that calls {used[0]}(), and so may never end. "
+            "Replace it with a table."
+        ) from None
+    finally:
+        connection.set_authorizer(None)
 
 
 def _is_past(deadline: float) -> bool:
