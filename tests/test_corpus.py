@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 import perfetto_rocm
+from tests.support.effort import IS_THOROUGH
 from tests.support.rocpd_builder import SECRET
 from tests.support.sql import select
 from tests.support.trace_processor import arg, needs_trace_processor, query
@@ -105,8 +106,15 @@ def test_the_corpus_has_databases():
     assert DATABASES
 
 
-@pytest.mark.parametrize("group_by", ["stream", "queue"])
-@pytest.mark.parametrize("path", DATABASES, ids=lambda path: path.stem)
+@pytest.mark.parametrize(
+    ("path", "group_by"),
+    [
+        pytest.param(path, grouping, id=f"{path.stem}-{grouping}")
+        for number, path in enumerate(DATABASES)
+        for turn, grouping in enumerate(["stream", "queue"])
+        if IS_THOROUGH or number % 2 == turn
+    ],
+)
 def test_every_event_arrives_as_recorded(path, group_by, tmp_path):
     result = perfetto_rocm.convert(path, tmp_path / "out.pftrace", group_by=group_by)
     on_input, on_trace = zip(*comparisons(group_by), strict=True)

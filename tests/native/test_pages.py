@@ -19,6 +19,7 @@ from perfetto_rocm._native.pages import DamagedPage, walk_table
 from perfetto_rocm._native.strings import StringPool
 from perfetto_rocm.sources.sqlite import database as database_module
 from perfetto_rocm.sources.sqlite.opening import open_database
+from tests.support.effort import IS_THOROUGH
 from tests.support.sql import execute
 
 EDGES = [
@@ -80,7 +81,7 @@ def assert_reads_as_sqlite3_does(path, names, by_pages):
         assert read(path, names, kind) == (expected, by_pages)
 
 
-@settings(max_examples=150)
+@settings(max_examples=150 if IS_THOROUGH else 60)
 @given(
     page_size=st.sampled_from([512, 1024, 4096, 65536]),
     auto_vacuum=st.sampled_from(["none", "full"]),

@@ -18,7 +18,7 @@ from tests.support import formats
 PAGES = ["README.md", *(f"docs/{path.name}" for path in sorted((ROOT / "docs").glob("*.md")))]
 BLOCKS = {page: re.findall(r"```sh\n(.*?)```", (ROOT / page).read_text(), re.S) for page in PAGES}
 # They install, take minutes, or have tests of their own.
-ELSEWHERE = ("pip ", "python -m benchmarks.", "python -m examples.check_record", "fuzz/", ".ci/")
+ELSEWHERE = ("pip ", "python -m benchmarks.", "python -m examples.check_record", "fuzz/")
 WORKLOAD = 'exec "$FAKE_ROCM/bin/workload" mixed 1'
 STAND_INS = {
     **dict.fromkeys(["app", "bench", "main/bench", "pr/bench"], f"{WORKLOAD} 1"),
@@ -37,7 +37,7 @@ def script_of(blocks):
     for line in "".join(blocks).splitlines():
         said = re.search(r"# .*exits (\d+)", line)
         codes = said[1] if said else "0|1" if "-cmd" in line else "0"
-        if not line.startswith(ELSEWHERE):
+        if not line.startswith(ELSEWHERE) and ".ci/" not in line:
             failed = f"echo FAILED {shlex.quote(line)} >&2; touch window.pftrace; exit 1"
             yield f"{line}\ncase $? in {codes}) ;; *) {failed};; esac"
 

@@ -15,6 +15,7 @@ import pytest
 import perfetto_rocm
 from tests.fake_rocm.log import Log, assert_same_streams, gpu_work, tag_of
 from tests.support.decoded_trace import DecodedTrace
+from tests.support.effort import IS_THOROUGH
 from tests.support.journal_builder import split
 
 TWO_FLUSH_PERIODS = 200_000_000
@@ -54,7 +55,7 @@ def bad_disk(rocm, monkeypatch):
     return install
 
 
-def test_killed_at_100_random_moments(rocm, traced_environment):
+def test_killed_at_random_moments(rocm, traced_environment):
     environments = {version: traced_environment(version=version) for version in (600, 10201)}
 
     def run_and_kill(number):
@@ -70,7 +71,7 @@ def test_killed_at_100_random_moments(rocm, traced_environment):
         return killed - TWO_FLUSH_PERIODS
 
     with ThreadPoolExecutor(4) as pool:
-        horizons = list(pool.map(run_and_kill, range(100)))
+        horizons = list(pool.map(run_and_kill, range(100 if IS_THOROUGH else 20)))
     checked = 0
     for number, horizon in enumerate(horizons):
         trace = DecodedTrace(perfetto_rocm.convert(str(number), "trace.pftrace").path)
@@ -84,7 +85,7 @@ def test_killed_at_100_random_moments(rocm, traced_environment):
                 checked += 1
         finished = [each for each in trace.of("rocm_marker_api") if each.dur]
         assert len(finished) >= sum(time < horizon for _, time in log.rounds)
-    assert checked > 5000
+    assert checked > 50 * len(horizons)
 
 
 def test_a_hang_shows_what_never_completed_and_who_waits(python, recorded):
@@ -135,9 +136,9 @@ def test_a_journal_converts_while_it_grows(rocm, traced_environment):
     assert counts[-1] > 0
 
 
-def test_16_threads_and_10_million_records(rocm, monkeypatch):
+def test_16_threads_and_millions_of_records(rocm, monkeypatch):
     monkeypatch.delenv("FAKE_LOG")
-    each = 10_000_000 // 4 // 16  # A launch is four records.
+    each = (10_000_000 if IS_THOROUGH else 2_000_000) // 4 // 16  # A launch is four records.
     command = [rocm() / "bin/workload", "flood", "16", str(each)]
     folder = perfetto_rocm.record(command, convert=False).journals
     events = perfetto_rocm.load(folder)

@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 import perfetto_rocm
 from perfetto_rocm.timeline import process, stream
 from tests.support.decoded_trace import DecodedTrace
+from tests.support.effort import IS_THOROUGH
 from tests.support.rocpd_builder import RocpdBuilder
 from tests.support.trace_processor import arg, needs_trace_processor, query
 
@@ -61,7 +62,7 @@ def random_capture(chance, names, count):
     return run, Counter(slices), Counter(flows)
 
 
-@settings(max_examples=200)
+@settings(max_examples=200 if IS_THOROUGH else 80)
 @given(
     chance=st.randoms(use_true_random=True),
     names=st.lists(NAMES, min_size=1, max_size=4),
