@@ -3,12 +3,14 @@
 Of the process's environment only the rank is kept: it holds the user's tokens.
 """
 
+import re
 from collections.abc import Container, Iterator
 from contextlib import suppress
 from typing import Any
 
 from perfetto_rocm.model.catalogue import (
     NO_HOST,
+    PROPERTIES,
     Agent,
     Metric,
     Process,
@@ -23,6 +25,8 @@ from perfetto_rocm.sources.rocpd import layout
 from perfetto_rocm.sources.rocpd.schema import Run
 from perfetto_rocm.sources.sqlite.database import Value, as_text
 
+WHOLE_VALUE = re.compile(r"\s*:\s*(\d{1,18})\s*[,}]")
+
 
 def placeholders_in(extdata: str) -> list[str]:
     names = _parsed(extdata).get(layout.PLACEHOLDERS)
@@ -33,6 +37,13 @@ def _rank_in(environment: str) -> int:
     has_any = any(name in environment for name in RANK_VARIABLES)
     rank = find_rank({key: str(it) for key, it in _parsed(environment).items()} if has_any else {})
     return ABSENT if rank is None else rank
+
+
+def _properties(extdata: str) -> str:
+    """An agent's JSON also lists every cache, and parsing that would be much of a small job."""
+    places = ((name, extdata.find(f'"{name}"')) for name in PROPERTIES)
+    found = {name: WHOLE_VALUE.match(extdata, at + len(name) + 2) for name, at in places if at >= 0}
+    return properties_in({name: int(it[1]) for name, it in found.items() if it})
 
 
 def _parsed(extdata: str) -> dict[str, Any]:
@@ -96,7 +107,7 @@ class CatalogueReader:
         ours = next(iter(self._our_extdata("info_process").values()), {}).get("agents")
         agents = {}
         for id, logical, absolute, index, kind, arch, product, extdata in rows:
-            facts = ours.get(str(id)) if isinstance(ours, dict) else properties_in(_parsed(extdata))
+            facts = ours.get(str(id)) if isinstance(ours, dict) else _properties(extdata)
             if isinstance(facts, str):
                 number = absolute if logical == ABSENT else logical
                 agents[id] = Agent(kind.upper(), number, index, arch, product, facts)
