@@ -1,6 +1,6 @@
 """Convert and summarise jobs of 8, 64 and 512 ranks: python -m benchmarks.jobs
 
-Needs Linux, two cores and 25 GB of disk. Exits 1 if a target is missed.
+Needs Linux, two cores and 15 GB of disk. Exits 1 if a target is missed.
 """
 
 import argparse
