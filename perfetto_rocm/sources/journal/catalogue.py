@@ -9,7 +9,6 @@ from perfetto_rocm._native.strings import StringPool
 from perfetto_rocm.errors import InputError
 from perfetto_rocm.model.catalogue import Agent, Process, Symbol, properties_in, unknown_symbol
 from perfetto_rocm.model.columns import ABSENT
-from perfetto_rocm.model.demangling import with_full_names
 from perfetto_rocm.model.notes import Note, Notes
 from perfetto_rocm.ranks import find_rank, whole_number
 from perfetto_rocm.sources.journal.blocks import decode_blocks
@@ -75,7 +74,7 @@ def find_symbols(path: str, decoder: Decoder, ids: list[int], notes: Notes) -> l
             break
         decoder = _decode_whole(os.path.join(os.path.dirname(path), os.path.basename(parent)))
     notes.add(Note.DANGLING, len(wanted) - len(found), "kernel names")
-    return with_full_names([found.get(id) or unknown_symbol(id) for id in ids])  # For notices.
+    return [found.get(id) or unknown_symbol(id) for id in ids]
 
 
 def _decode_whole(path: str) -> Decoder:

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -23,6 +24,7 @@ from perfetto_rocm.model.columns import (
     keep_rows,
     time_order,
 )
+from perfetto_rocm.model.demangling import with_full_names
 from perfetto_rocm.model.kernel_names import short_name
 from perfetto_rocm.model.notes import LARGEST_COUNT, Note, Notes
 from perfetto_rocm.sources.journal.blocks import decode_blocks
@@ -110,8 +112,9 @@ class CaptureMaker:
         kernels["agent"] = self._agent_rows(kernels["agent"])
         kernels["symbol"], ids = distinct(kernels.pop("kernel_id"))
         symbols = find_symbols(self._path, self._decoder, [id for (id,) in ids], self._notes)
+        named = cache(partial(with_full_names, symbols))  # Only a notice needs them this early.
         self._note_pending(
-            kernels, lambda row: short_name(symbols[kernels["symbol"][row]].full_name)
+            kernels, lambda row: short_name(named()[kernels["symbol"][row]].full_name)
         )
         if len(ordinals := self._tables.pop("ordinals")):
             rows = find_rows(_column(ordinals, "dispatch_id"), kernels["dispatch_id"])
