@@ -2,7 +2,7 @@
 
 import errno
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from typing import BinaryIO
 
@@ -49,6 +49,19 @@ def check_output(
         folder = os.path.dirname(folder)
     with worded(path):
         tempfile.TemporaryFile(dir=folder).close()
+
+
+def check_outputs(paths: Iterable[str], inputs: list[str]) -> None:
+    """As `check_output` for each, in time that does not grow with the product of their numbers."""
+    by_identity = {_identity(path): [path] for path in inputs}
+    for path in paths:
+        check_output(path, by_identity.get(_identity(path), []))
+
+
+def _identity(path: str) -> tuple[int, int] | None:
+    with suppress(OSError):
+        return (status := os.stat(path)).st_dev, status.st_ino
+    return None
 
 
 def is_device(path: str) -> bool:

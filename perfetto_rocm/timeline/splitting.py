@@ -4,14 +4,13 @@ import math
 import os
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable
 
 import numpy as np
 
 from perfetto_rocm.errors import OutputError, UsageError
 from perfetto_rocm.model.columns import ABSENT
 from perfetto_rocm.model.notes import Note
-from perfetto_rocm.output import check_output, is_device, replace_atomically
+from perfetto_rocm.output import check_output, check_outputs, is_device, replace_atomically
 from perfetto_rocm.progress import Progress
 from perfetto_rocm.signatures import LARGEST_FOR_THE_UI
 from perfetto_rocm.timeline.index import files_in, index_text
@@ -45,7 +44,7 @@ def write_from_pieces(plan: TracePlan, progress: Progress) -> Outcome:
         stem, ending = _stem_and_ending(plan.path)
         parts = Splitter(plan, store).parts(stored)
         traces = {f"{stem}{'.' * bool(name)}{name}{ending}": own for name, own in parts.items()}
-        _check_outputs([*traces, index := f"{stem}.index.json"], job.files)
+        check_outputs([*traces, index := f"{stem}.index.json"], job.files)
         left = sorted(files_in(index) - set(map(os.path.basename, traces)))
         with replace_atomically(index) as file:
             extents = store.assemble(traces)
@@ -181,11 +180,3 @@ def _numbered(word: str, number: int, last: int) -> str:
 def _stem_and_ending(path: str) -> tuple[str, str]:
     stem, ending = os.path.splitext(plain := path.removesuffix(".gz"))
     return stem, ending + path[len(plain) :]
-
-
-def _check_outputs(paths: Iterable[str], inputs: list[str]) -> None:
-    """In time that does not grow with their product."""
-    by_inode = {os.stat(path).st_ino: path for path in inputs if os.path.exists(path)}
-    for path in paths:
-        alike = by_inode.get(os.stat(path).st_ino) if os.path.exists(path) else None
-        check_output(path, [alike] if alike else [])

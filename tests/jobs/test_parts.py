@@ -122,3 +122,13 @@ def test_an_overview_stays_small(converted, monkeypatch):
     monkeypatch.setattr(overview, "SLICES", 60)
     trace = converted("job", overview=True)
     assert (len(trace.slices), trace.counts["thinned"]) == (6 * 20, 6 * 20)
+
+
+def test_a_part_replaces_no_input():
+    part = Path(perfetto_rocm.convert("job", "out.pftrace", split_by="rank").parts[2])
+    before = part.read_bytes()
+    Path("linked.pftrace").hardlink_to(part)
+    inputs = ["job/0_results.db", "linked.pftrace"]
+    with pytest.raises(perfetto_rocm.OutputError, match=f"{part} is an input"):
+        perfetto_rocm.convert(inputs, "out.pftrace", split_by="rank", align="none")
+    assert part.read_bytes() == before
