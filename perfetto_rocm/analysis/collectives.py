@@ -6,6 +6,7 @@ the transfer, and other ranks' extra time is waiting.
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from copy import deepcopy
 from typing import NamedTuple
 
 import numpy as np
@@ -123,8 +124,9 @@ class CollectiveTimes(Analysis):
     def merge(self, other: "CollectiveTimes") -> None:
         self._durations.merge(other._durations)
         for kind, of_ranks in other._launches.items():
+            # Arrays that came from a worker can spill only once they are copied.
             self._launches[kind] += [
-                own._replace(place=self._places + own.place) for own in of_ranks
+                deepcopy(own)._replace(place=self._places + own.place) for own in of_ranks
             ]
         self._places += other._places
 

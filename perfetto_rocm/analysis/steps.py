@@ -10,44 +10,51 @@ from perfetto_rocm.analysis.measuring.base import Analysis, Measurements
 from perfetto_rocm.analysis.measuring.intervals import idle_gaps
 from perfetto_rocm.analysis.measuring.options import MeasureOptions
 from perfetto_rocm.analysis.measuring.process import MeasuredProcess
-from perfetto_rocm.analysis.measuring.rows import Place, place_of
+from perfetto_rocm.analysis.measuring.rows import place_of
 from perfetto_rocm.analysis.measuring.steps import Steps, find_steps
 from perfetto_rocm.analysis.measuring.views import PLACE, Cell, Row, View
 from perfetto_rocm.analysis.measuring.workload import MeasuredWork
+from perfetto_rocm.analysis.step_rows import PARTS, StepRows
 from perfetto_rocm.model.columns import ABSENT, Ints, Mask, distinct
+from perfetto_rocm.support.json_data import LongTable
 
-PARTS = {
-    "compute_ns": "compute",
-    "exposed_collective_ns": "exposed communication",
-    "exposed_copy_ns": "exposed copies",
-    "idle_ns": "idle",
-}
 PART_CELLS = tuple(Cell(header.removeprefix("exposed "), key) for key, header in PARTS.items())
-KEYS = ("start_ns", "end_ns", "span_ns", *PARTS)
 # A step is unusual if it is this far from the median: as a share of that, and in median deviations.
 UNUSUAL_SHARE, UNUSUAL_DEVIATIONS, FEWEST_COMPARED = 0.25, 6, 3
 LEAST_OUTSIDE = 0.02  # People are shown what the steps leave out from this share of the span.
 MOST_IN_ORDER = 15  # Of more steps, people would not see the unusual ones unless those came first.
 
 
-def _unusual_first(summary: Row) -> Iterator[Row]:
-    rows = summary["steps"]
-    for row in sorted(rows, key=lambda row: -abs(row["unusual_ns"]) * (len(rows) > MOST_IN_ORDER)):
-        part = PARTS.get(f"{row['unusual_part']}_ns", "").removeprefix("exposed ")
-        yield {**row, "remark": part and f"{'more' if row['unusual_ns'] > 0 else 'less'} {part}"}
-    if rows and summary["processes"] == 1:
-        for gpu in summary["gpus"]:
-            own = [row for row in rows if row["gpu"] == gpu["gpu"]]
-            rest = {key: gpu[key] - sum(row[key] for row in own) for key in ("span_ns", *PARTS)}
+class ShownSteps(LongTable):
+    """The steps as people see them, and then what they leave out."""
+
+    def __init__(self, summary: Row) -> None:
+        self._steps: StepRows = summary["steps"]
+        self._outside: list[Row] = []
+        for gpu in summary["gpus"] if self._steps and summary["processes"] == 1 else ():
+            rest = {key: gpu[key] - time for key, time in self._steps.totals(gpu["gpu"]).items()}
             if rest["span_ns"] > LEAST_OUTSIDE * gpu["span_ns"]:
-                yield {**gpu, **rest, "number": None, "name": "(outside the steps)", "remark": ""}
+                outside = {"number": None, "name": "(outside the steps)", "remark": ""}
+                self._outside.append({**gpu, **rest, **outside})
+
+    def __len__(self) -> int:
+        return len(self._steps) + len(self._outside)
+
+    def __iter__(self) -> Iterator[Row]:
+        for row in self._steps.unusual_first() if len(self._steps) > MOST_IN_ORDER else self._steps:
+            part = PARTS.get(f"{row['unusual_part']}_ns", "").removeprefix("exposed ")
+            yield {
+                **row,
+                "remark": part and f"{'more' if row['unusual_ns'] > 0 else 'less'} {part}",
+            }
+        yield from self._outside
 
 
 class StepTimes(Analysis):
     views = (
         View(
             "Steps",
-            _unusual_first,
+            ShownSteps,
             (
                 PLACE,
                 Cell("#", "number", "id"),
@@ -63,7 +70,7 @@ class StepTimes(Analysis):
 
     def __init__(self, options: MeasureOptions) -> None:
         super().__init__(options)
-        self._gpus: list[tuple[Place, list[str], Ints]] = []  # The rows: KEYS, first waits.
+        self._rows = StepRows()
 
     def add(self, process: MeasuredProcess) -> None:
         if not len(process.work) or (steps := find_steps(process)) is None:
@@ -76,34 +83,19 @@ class StepTimes(Analysis):
             if len(used):
                 is_collective = workload.is_collective(own, self.options.collectives)
                 parts = _parts(own, is_collective, self.options.warmup, starts, ends)
-                self._gpus.append(
-                    (
-                        place_of(process.capture.process, workload.devices[device]),
-                        [process.text(id) or "" for id in steps.name[used].tolist()],
-                        np.stack([starts, ends, parts.sum(axis=0), *parts, leads]),
-                    )
+                codes, names = distinct(steps.name[used])
+                texts = np.array([process.text(id) or "" for (id,) in names], object)
+                self._rows.add(
+                    place_of(process.capture.process, workload.devices[device]),
+                    texts[codes].tolist(),
+                    np.stack([starts, ends, parts.sum(axis=0), *parts, *_unusual(parts, leads)]),
                 )
 
     def merge(self, other: "StepTimes") -> None:
-        self._gpus += other._gpus
+        self._rows.extend(other._rows)
 
-    def tables(self, run: Measurements) -> dict[str, list[Row]]:
-        names = [key.removesuffix("_ns") for key in PARTS]
-        rows: list[Row] = [
-            {
-                **place,
-                "name": name,
-                "number": number,
-                **dict(zip(KEYS, figures, strict=True)),
-                "unusual_ns": excess,
-                "unusual_part": names[part] if excess else None,
-            }
-            for place, steps, table in self._gpus
-            for number, (name, figures, excess, part) in enumerate(
-                zip(steps, table[:-1].T.tolist(), *_unusual(table[3:-1], table[-1]), strict=True), 1
-            )
-        ]
-        return {"steps": rows}
+    def tables(self, run: Measurements) -> dict[str, StepRows]:
+        return {"steps": self._rows}
 
 
 def _windows(work: MeasuredWork, steps: Steps) -> tuple[Ints, Ints, Ints, Ints]:
@@ -142,7 +134,7 @@ def _parts(work: MeasuredWork, is_collective: Mask, warmup: int, starts: Ints, e
     )
 
 
-def _unusual(parts: Ints, leads: Ints) -> tuple[list[int], list[int]]:
+def _unusual(parts: Ints, leads: Ints) -> tuple[Ints, Ints]:
     """Return how far each unusual step is from the median, or 0, and the part that moved most."""
     parts = parts.copy()
     if not leads[0]:  # The first step lacks the wait before its first work, so it gets the usual.
@@ -152,4 +144,4 @@ def _unusual(parts: Ints, leads: Ints) -> tuple[list[int], list[int]]:
     limit = max(UNUSUAL_SHARE * usual, UNUSUAL_DEVIATIONS * np.median(abs(excess)))
     is_unusual = (abs(excess) > limit) & (len(spans) >= FEWEST_COMPARED)
     moved = ((parts - np.median(parts, axis=1, keepdims=True)) * np.sign(excess)).argmax(axis=0)
-    return (excess * is_unusual).astype(np.int64).tolist(), moved.tolist()
+    return (excess * is_unusual).astype(np.int64), moved

@@ -1,11 +1,11 @@
 """What `summary`, `kernels`, `diff` and `trend` return."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from perfetto_rocm.options import values
 from perfetto_rocm.support.errors import printable
-from perfetto_rocm.support.json_data import Json
+from perfetto_rocm.support.json_data import Json, LongTable
 from perfetto_rocm.support.permissions import EVERYONE, Readers
 
 SUMMARY_FORMATS = ("text", "json", "csv", "markdown", "html")
@@ -37,20 +37,22 @@ class Result(Generic[Data]):
         """Return the data of the JSON report."""
         from copy import deepcopy
 
-        return deepcopy(dict(self._data))
+        return {
+            key: list(value) if isinstance(value, LongTable) else deepcopy(value)
+            for key, value in self._data.items()
+        }
 
     def render(self, format: str = "text", *, top: int = TOP_ROWS) -> str:
         """Return the report. Tables for people show `top` rows, or all if it is 0."""
-        import json
-
         format, top = values.choice(self._formats, format, "format"), values.whole(0, top, "top")
-        return (
-            json.dumps(self._data, indent=1) + "\n"
-            if format == "json"
-            else self._render(format, top)
-        )
+        return "".join(self._pieces(format, top))
 
     _formats: tuple[str, ...]
+
+    def _pieces(self, format: str, top: int) -> Iterable[str]:
+        from perfetto_rocm.reports.json_report import json_pieces
+
+        return json_pieces(self._data) if format == "json" else [self._render(format, top)]
 
     def _render(self, format: str, top: int) -> str:
         raise NotImplementedError
@@ -59,6 +61,17 @@ class Result(Generic[Data]):
 def readers_of_report(result: Result[Any]) -> Readers:
     """The command line needs this. It is no attribute, as all of a Result's are public."""
     return result._readers
+
+
+def pieces_of_report(
+    result: Result[Any], format: str, top: int, section: str | None = None
+) -> Iterable[str]:
+    """The command line writes a report as it is made. `section` is one of a summary's CSV."""
+    if format == "csv" and section is not None:
+        from perfetto_rocm.reports.summary_csv import section_csv
+
+        return section_csv(result._data, section)
+    return result._pieces(format, top)
 
 
 class Summary(Result[Json]):
@@ -73,17 +86,18 @@ class Summary(Result[Json]):
 
     def section_csv(self, section: str) -> str:
         """Return one section of the CSV report, such as "kernels", with only its own columns."""
-        from perfetto_rocm.reports.summary_csv import section_csv
+        return "".join(pieces_of_report(self, "csv", 0, section))
 
-        return section_csv(self._data, section)
-
-    def _render(self, format: str, top: int) -> str:
-        from perfetto_rocm.reports import document, summary
-
+    def _pieces(self, format: str, top: int) -> Iterable[str]:
         if format == "csv":
             from perfetto_rocm.reports.summary_csv import summary_csv
 
             return summary_csv(self._data)
+        return super()._pieces(format, top)
+
+    def _render(self, format: str, top: int) -> str:
+        from perfetto_rocm.reports import document, summary
+
         if format == "html":
             from perfetto_rocm.reports.summary_html import summary_html
 

@@ -5,7 +5,7 @@ import os
 from collections.abc import Sequence
 from typing import Any
 
-from perfetto_rocm.api.results import TOP_ROWS, Result, readers_of_report
+from perfetto_rocm.api.results import TOP_ROWS, Result, pieces_of_report, readers_of_report
 from perfetto_rocm.cli.output_names import STDOUT, format_by_name, is_stdout, output_path
 from perfetto_rocm.cli.shared import print_notices, print_result
 from perfetto_rocm.formats.replacing import REPORT, check_output
@@ -66,16 +66,14 @@ def report_files(
 
 
 def write_reports(
-    result: Result[Any], files: list[tuple[str, str]], top: int, csv: str | None = None
+    result: Result[Any], files: list[tuple[str, str]], top: int, section: str | None = None
 ) -> None:
-    """Files come first, so that a reader of stdout who has left costs none of them.
-
-    `csv` takes the place of the CSV report.
-    """
+    """Files come first, so that a reader of stdout who has left costs none of them."""
     print_notices(result.notices)
     for format, path in sorted(files, key=lambda file: is_stdout(file[1])):
-        text = csv if format == "csv" and csv is not None else result.render(format, top=top)
+        pieces = pieces_of_report(result, format, top, section)
         if is_stdout(path):
-            print_result(text if format == "text" else text.encode())
+            for piece in pieces:
+                print_result(piece if format == "text" else piece.encode())
         else:
-            write_document(path, text.encode(), readers_of_report(result))
+            write_document(path, map(str.encode, pieces), readers_of_report(result))

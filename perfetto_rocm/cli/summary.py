@@ -51,5 +51,4 @@ def execute(arguments: argparse.Namespace) -> None:
         progress=not arguments.quiet,
         **given_options(arguments),
     )
-    csv = None if arguments.section is None else result.section_csv(arguments.section)
-    write_reports(result, files, arguments.top, csv)
+    write_reports(result, files, arguments.top, arguments.section)

@@ -48,7 +48,7 @@ def save_runs(
         first = first or summarise(run, [path])
     if problems := find_problems(profiles, config)[0]:
         raise InputError(f"these runs cannot be one baseline: {problems[0].partition('. To ')[0]}.")
-    write_document(output, encode_baseline(Baseline(measuring, profiles)), readers)
+    write_document(output, [encode_baseline(Baseline(measuring, profiles))], readers)
     if len(profiles) > 1:
         notices.append(f"{output} holds all {len(profiles)} runs; the summary is of the first.")
     first["notices"] += notices

@@ -46,14 +46,17 @@ Block: TypeAlias = Title | Section | Paragraph | Bullets | Table
 
 
 def table(
-    title: str, headers: str | list[str], rows: Sequence[Sequence[str]], top: int
+    title: str, headers: str | list[str], rows: Sequence[Sequence[str]], top: int, count: int = 0
 ) -> list[Block]:
-    """`headers` may be one text with commas. Show nothing without rows, and all if `top` is 0."""
+    """`headers` may be one text with commas. Show nothing without rows, and all if `top` is 0.
+
+    If `rows` are only the first of a table, `count` is the number of all.
+    """
     headers = headers.split(",") if isinstance(headers, str) else headers
     shown = rows[: top or None]
     blocks: list[Block] = [Section(title), Table(headers, shown)]
-    if len(shown) < len(rows):
-        blocks.append(Paragraph([f"and {len(rows) - len(shown):,} more (--top 0 shows all)"]))
+    if more := (count or len(rows)) - len(shown):
+        blocks.append(Paragraph([f"and {more:,} more (--top 0 shows all)"]))
     return blocks if rows else []
 
 

@@ -1,12 +1,13 @@
 """Charts of how time splits into compute, exposed communication, exposed copies and idle time."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from html import escape
-from itertools import accumulate
+from itertools import accumulate, islice
 from typing import NamedTuple
 
-from perfetto_rocm.analysis.steps import PARTS
+from perfetto_rocm.analysis.measuring.views import Row
+from perfetto_rocm.analysis.step_rows import PARTS, StepRows
 from perfetto_rocm.reports.document import Block, Section
 from perfetto_rocm.reports.html import figure
 from perfetto_rocm.support.errors import printable
@@ -48,14 +49,12 @@ def whole_split(gpus: Sequence[Json]) -> str:
 
 
 def step_chart(data: Json) -> Iterator[Block | str]:
-    steps = defaultdict(list)
-    for row in data["steps"]:
-        steps[row["number"], row["name"]].append(row)
-    if steps:
-        bars = [_mean(f"{number}. {name}", rows) for (number, name), rows in sorted(steps.items())]
-        is_mean = any(len(rows) > 1 for rows in steps.values())
+    steps: StepRows = data["steps"]
+    if count := sum(1 for _ in steps.by_step()):
+        bars = (_mean("{number}. {name}".format(**rows[0]), rows) for rows in steps.by_step())
+        caption = "A bar is the mean of the step's GPUs." * (count < len(steps))
         yield Section("Time of each step")
-        yield _chart("time of each step", bars, "A bar is the mean of the step's GPUs." * is_mean)
+        yield _chart("time of each step", bars, count, caption)
 
 
 def gpu_chart(data: Json) -> Iterator[Block | str]:
@@ -81,10 +80,11 @@ def gpu_chart(data: Json) -> Iterator[Block | str]:
     most = max(bars, key=lambda bar: bar.parts[0])
     title = f"Time of each {'rank' if all(own for own, _ in ranked) else 'GPU'}"
     yield Section(title)
-    yield _chart(title, bars, f"Most compute: {most.label}, with {amount(most.parts[0])}.")
+    caption = f"Most compute: {most.label}, with {amount(most.parts[0])}."
+    yield _chart(title, bars, len(bars), caption)
 
 
-def _mean(label: str, rows: Sequence[Json]) -> Bar:
+def _mean(label: str, rows: Sequence[Row]) -> Bar:
     return Bar(printable(label), [sum(row[key] for row in rows) / len(rows) for key in PARTS])
 
 
@@ -96,10 +96,10 @@ def _legend(figures: Sequence[str] = ("",) * len(PARTS)) -> str:
     )
 
 
-def _chart(title: str, bars: list[Bar], caption: str) -> str:
-    if (group := -(-len(bars) // MOST_COLUMNS)) > 1:
-        groups = (bars[first : first + group] for first in range(0, len(bars), group))
-        bars = [max(own, key=lambda bar: bar.total) for own in groups]
+def _chart(title: str, all_bars: Iterable[Bar], count: int, caption: str) -> str:
+    group, waiting = -(-count // MOST_COLUMNS), iter(all_bars)
+    bars = [max(islice(waiting, group), key=lambda bar: bar.total) for _ in range(0, count, group)]
+    if group > 1:
         caption += f" Of every {group:,} in turn, the longest is drawn."
     longest = max(*(bar.total for bar in bars), 1)
     if len(bars) <= MOST_ROWS:

@@ -1,9 +1,10 @@
 """The report of `summary`."""
 
 import shlex
+from itertools import islice
 
 from perfetto_rocm.analysis.measuring.views import Cell, Row, View
-from perfetto_rocm.analysis.steps import PARTS
+from perfetto_rocm.analysis.step_rows import PARTS
 from perfetto_rocm.analysis.summary import SUMMARY_ANALYSES
 from perfetto_rocm.options.resolving import as_flags
 from perfetto_rocm.reports.document import (
@@ -17,7 +18,7 @@ from perfetto_rocm.reports.document import (
     table,
 )
 from perfetto_rocm.reports.ranks import rank_blocks
-from perfetto_rocm.support.json_data import Json
+from perfetto_rocm.support.json_data import Json, LongTable
 from perfetto_rocm.support.numbers import amount, counted, percent
 
 WIDTH, FIRST_FINDINGS = 100, 3
@@ -100,8 +101,10 @@ class ViewRenderer:
     def blocks(self, view: View) -> list[Block]:
         rows = self._summary[view.rows] if isinstance(view.rows, str) else view.rows(self._summary)
         headers = ["<" * (cell.form in TEXT_FORMS) + cell.header for cell in view.cells]
-        texts = [[self._text(row, cell) for cell in view.cells] for row in rows]
-        return table(view.title, headers, texts, self._top)
+        rows = rows if isinstance(rows, LongTable) else list(rows)
+        shown = islice(rows, self._top or None)
+        texts = [[self._text(row, cell) for cell in view.cells] for row in shown]
+        return table(view.title, headers, texts, self._top, len(rows))
 
     def _text(self, row: Row, cell: Cell) -> str:
         value, suffix = row[cell.key], row[cell.suffix_key] if cell.suffix_key else ""

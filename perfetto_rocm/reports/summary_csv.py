@@ -2,10 +2,10 @@
 
 import csv
 import io
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from perfetto_rocm.support.errors import UsageError, printable
-from perfetto_rocm.support.json_data import Json
+from perfetto_rocm.support.json_data import Json, LongTable
 
 # These come first, in this order. Any other table follows under its own key.
 CSV_SECTIONS = {
@@ -22,6 +22,8 @@ CSV_SECTIONS = {
     "shared_queues": "shared_queue",
 }
 PROSE = ("notices", "warnings", "stragglers")  # These lists of the JSON are not sections.
+TABLE = (list, LongTable)
+PIECE_LENGTH = 1 << 18
 CSV_COLUMNS = [
     "section",
     "name",
@@ -50,33 +52,33 @@ CSV_COLUMNS = [
 ]
 
 
-def summary_csv(data: Json) -> str:
-    text = io.StringIO()
+def summary_csv(data: Json) -> Iterator[str]:
+    """Yield the text in pieces."""
     more = dict.fromkeys(
         column for key in _other_tables(data) for row in data[key] for column in row
     )
-    columns = list(dict.fromkeys(CSV_COLUMNS) | more)
-    writer = csv.DictWriter(text, columns, extrasaction="ignore", lineterminator="\n")
-    writer.writeheader()
-    for row in _csv_rows(data):
-        writer.writerow({key: inert(value) for key, value in row.items()})
-    return text.getvalue()
+    return _pieces([*CSV_COLUMNS, *more], _csv_rows(data))
 
 
-def section_csv(data: Json, name: str) -> str:
-    """Return one section, by its name in the CSV or its key in the JSON, with its own columns."""
+def section_csv(data: Json, name: str) -> Iterator[str]:
+    """Yield one section, by its name in the CSV or its key in the JSON, with its own columns."""
     section = CSV_SECTIONS.get(name, name)
-    rows = [row for row in _csv_rows(data) if row["section"] == section]
-    tables = (key for key, value in data.items() if isinstance(value, list) and key not in PROSE)
+    tables = (key for key, value in data.items() if isinstance(value, TABLE) and key not in PROSE)
     known = dict.fromkeys([*CSV_SECTIONS, *tables, "occupancy", "idle"])
     if name not in known and section not in CSV_SECTIONS.values():
         raise UsageError(f"a summary has no section {name!r}. Give one of: {', '.join(known)}.")
-    if not rows:
-        return ""
+
+    def rows() -> Iterator[Json]:
+        return (row for row in _csv_rows(data) if row["section"] == section)
+
     filled = dict.fromkeys(
-        key for row in rows for key, value in row.items() if _is_cell(value) and key != "section"
+        key for row in rows() for key, value in row.items() if _is_cell(value) and key != "section"
     )
     columns = [*(key for key in CSV_COLUMNS if key in filled), *filled]
+    return _pieces(columns, rows()) if filled else iter(())
+
+
+def _pieces(columns: list[str], rows: Iterable[Json]) -> Iterator[str]:
     text = io.StringIO()
     writer = csv.DictWriter(
         text, list(dict.fromkeys(columns)), extrasaction="ignore", lineterminator="\n"
@@ -84,7 +86,10 @@ def section_csv(data: Json, name: str) -> str:
     writer.writeheader()
     for row in rows:
         writer.writerow({key: inert(value) for key, value in row.items()})
-    return text.getvalue()
+        if text.tell() > PIECE_LENGTH:
+            yield text.getvalue()
+            text.truncate(text.seek(0))
+    yield text.getvalue()
 
 
 def _is_cell(value: object) -> bool:
@@ -96,9 +101,8 @@ def _other_tables(data: Json) -> dict[str, str]:
         key: key
         for key, rows in data.items()
         if key not in (*CSV_SECTIONS, "stragglers", "operator_roofline")
-        and isinstance(rows, list)
-        and rows
-        and isinstance(rows[0], dict)
+        and isinstance(rows, TABLE)
+        and isinstance(next(iter(rows), None), dict)
     }
 
 

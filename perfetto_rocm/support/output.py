@@ -3,7 +3,7 @@
 import errno
 import os
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from typing import BinaryIO
 
@@ -86,10 +86,15 @@ def replace_atomically(
             os.replace(file.name, real)
 
 
-def write_document(path: str, text: bytes, readers: Readers) -> None:
+def write_document(path: str, pieces: Iterable[bytes], readers: Readers) -> None:
     """It is compressed if its name says so."""
     with replace_atomically(path, readers) as file:
-        file.write(zlib.compress(text, wbits=GZIP_FRAMING) if path.endswith(".gz") else text)
+        if path.endswith(".gz"):
+            packer = zlib.compressobj(wbits=GZIP_FRAMING)
+            file.writelines(map(packer.compress, pieces))
+            file.write(packer.flush())
+        else:
+            file.writelines(pieces)
 
 
 def move_into_place(source: str, path: str, readers: Readers) -> None:

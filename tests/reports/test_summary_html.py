@@ -6,12 +6,14 @@ import subprocess
 from html import unescape
 from xml.etree import ElementTree
 
+import numpy as np
 import pytest
 from pytest import approx
 
 from examples.make_job import write_job
 from examples.make_training import make_training
 from perfetto_rocm import diff, summary
+from perfetto_rocm.analysis.step_rows import KEYS, StepRows
 from perfetto_rocm.reports.split_charts import step_chart
 from tests.reports.test_reports import CHROMIUM
 from tests.support.rocpd_builder import RocpdBuilder
@@ -76,8 +78,9 @@ def test_each_rank_has_a_bar_to_scale(tmp_path):
 
 
 def test_one_long_step_among_thousands_is_drawn():
-    step = {"name": ODD, "exposed_collective_ns": 0, "exposed_copy_ns": 0, "compute_ns": 10}
-    steps = [step | {"number": n, "idle_ns": 500 * (n == 1234)} for n in range(1, 3001)]
+    steps, figures = StepRows(), np.zeros((len(KEYS), 3000), np.int64)
+    figures[KEYS.index("compute_ns")], figures[KEYS.index("idle_ns"), 1233] = 10, 500
+    steps.add({"gpu": "GPU 0"}, [ODD] * 3000, figures)
     _, figure = step_chart({"steps": steps})
     hints = [title.text for title in chart(figure, "time of each step").iter("title")]
     assert len(hints) == 1000
