@@ -9,13 +9,23 @@ cimport cython
 cimport perfetto_fields as pf
 cimport slice_tables as place
 from cpython.buffer cimport PyBuffer_FillInfo
-from growable cimport Bytes, release, room, unlikely, zeroed
+from growable cimport Bytes, append, release, room, unlikely, zeroed
 from ints cimport ABSENT, Ints, at, at_or_absent, ints, ints_of_size
-from libc.stdint cimport int64_t, uint8_t, uint32_t
+from libc.stdint cimport UINT32_MAX, int64_t, uint8_t, uint32_t
 from libc.stdio cimport snprintf
 from libc.string cimport memcpy
 from pool cimport Pool, Text, pool_of, text_of
-from slice_tables cimport BLOCK_ROWS, LISTS, PREFIX_BYTES, Annotation, AnnotationList, Table
+from slice_tables cimport (
+    BLOCK_ROWS,
+    LISTS,
+    PREFIX_BYTES,
+    Annotation,
+    AnnotationList,
+    Group,
+    Remembered,
+    Table,
+    cell,
+)
 from wire cimport (
     FIXED64,
     MAX_FIELD,
@@ -38,6 +48,7 @@ cdef enum:
     ANNOTATION_FIELDS = 3
     TYPICAL_SLICE_BYTES = 160
     TYPE_COUNT = 5
+    COPY_STEP = 32  # This is less than the room that a slice has to spare.
 
 
 cdef int[TYPE_COUNT] TYPE_FIELDS = [  # model.events.ArgumentType indexes this.
@@ -90,7 +101,7 @@ cdef class SliceWriter:
     cdef Bytes out
     cdef Bytes fresh  # The current slice is the first to use these strings.
     cdef Interner categories, names, keys, values
-    cdef uint32_t* key_last_used  # Each string id has the number of the last slice with that key.
+    cdef Bytes encoded_groups  # Most kernels share most annotations with an earlier one.
     cdef uint32_t slice_number
 
     def __cinit__(self, strings, tables, int64_t sequence):
@@ -106,9 +117,12 @@ cdef class SliceWriter:
         self.names = Interner(pf.INTERNED_NAMES, self.per_string(), 0)
         self.keys = Interner(pf.INTERNED_ANNOTATION_NAMES, self.per_string(), 0)
         self.values = Interner(pf.INTERNED_ANNOTATION_VALUES, self.per_string(), 0)
-        self.key_last_used = self.per_string()
+        for index in range(self.table_count):
+            self.reserve_declared_keys(&self.tables[<Py_ssize_t>index])
 
     def __dealloc__(self):
+        for index in range(self.table_count if self.tables != NULL else 0):
+            place.tear_down(&self.tables[index])
         release(self.tables)
         release(self.out.data)
         release(self.fresh.data)
@@ -116,7 +130,7 @@ cdef class SliceWriter:
         release(self.names.iids)
         release(self.keys.iids)
         release(self.values.iids)
-        release(self.key_last_used)
+        release(self.encoded_groups.data)
 
     def __getbuffer__(self, Py_buffer* view, int flags):
         PyBuffer_FillInfo(view, self, self.out.data, self.out.size, 1, flags)
@@ -145,12 +159,20 @@ cdef class SliceWriter:
             table.iids[id] = <uint32_t>self.send(table, id, 0)
         return table.iids[id]
 
-    cdef inline int64_t distinct_key(self, int64_t id, int64_t ordinal) except -1 nogil:
+    cdef int reserve_declared_keys(self, Table* table) except -1:
+        table.key_last_used = self.per_string()
+        for index in range(table.annotation_count):
+            table.key_last_used[self.known(table.annotations[index].name)] = UINT32_MAX
+        return 0
+
+    cdef inline int64_t distinct_key(
+        self, uint32_t* last_used, int64_t id, int64_t ordinal
+    ) except -1 nogil:
         # Perfetto keeps only the last of two annotations with one name.
         id = self.known(id)
-        if unlikely(self.key_last_used[id] == self.slice_number):
+        if unlikely(last_used[id] >= self.slice_number):
             return self.send(&self.keys, id, ordinal)
-        self.key_last_used[id] = self.slice_number
+        last_used[id] = self.slice_number
         return self.iid(&self.keys, id)
 
     cdef int make_prefix(self, Annotation* annotation) except -1 nogil:
@@ -164,30 +186,50 @@ cdef class SliceWriter:
         return 0
 
     cdef inline uint8_t* put_declared(
-        self, uint8_t* p, Table* table, const int64_t* values
+        self, uint8_t* p, Annotation* one, int64_t value
     ) except NULL nogil:
-        cdef Annotation* one
-        cdef uint8_t* body
-        cdef int index, count = table.annotation_count
-        cdef int64_t value
-        for index in range(count):
-            one, value = &table.annotations[index], values[index]
-            if value == ABSENT:
-                continue
-            if unlikely(not one.prefix_size):
-                self.make_prefix(one)
-            if one.field == pf.ANNOTATION_STRING_VALUE_IID:
-                value = self.iid(&self.values, value)
-            memcpy(p, one.prefix, PREFIX_BYTES)
-            body, p = p + 2, p + one.prefix_size
-            if unlikely(one.field == pf.ANNOTATION_DOUBLE_VALUE):
-                p = end_short(body, put_word(p, value))
-            else:
-                p = end_short(body, put_varint(p, value))
+        if value == ABSENT:
+            return p
+        if unlikely(not one.prefix_size):
+            self.make_prefix(one)
+        if one.field == pf.ANNOTATION_STRING_VALUE_IID:
+            value = self.iid(&self.values, value)
+        cdef bint is_real = one.field == pf.ANNOTATION_DOUBLE_VALUE
+        cdef uint8_t* place_of_value = p + one.prefix_size
+        memcpy(p, one.prefix, PREFIX_BYTES)
+        if unlikely(is_real):
+            return end_short(p + 2, put_word(place_of_value, value))
+        return end_short(p + 2, put_varint(place_of_value, value))
+
+    cdef uint8_t* put_new_group(self, uint8_t* p, const Group* group, int64_t row) except NULL nogil:
+        cdef uint8_t* start = p
+        cdef int index
+        for index in range(group.count):
+            p = self.put_declared(
+                p, &group.first[index], at_or_absent(group.first[index].values, row)
+            )
+        group.remembered[row & group.mask] = Remembered(row, self.encoded_groups.size, p - start)
+        append(&self.encoded_groups, start, p - start)
+        room(&self.encoded_groups, COPY_STEP)
         return p
 
+    cdef inline uint8_t* put_group(
+        self, uint8_t* p, const Group* group, int64_t value
+    ) except NULL nogil:
+        if group.remembered == NULL:
+            return self.put_declared(p, group.first, value)
+        cdef Remembered found = group.remembered[value & group.mask]
+        if unlikely(found.row != value):
+            return self.put_new_group(p, group, value)
+        cdef const uint8_t* encoded = self.encoded_groups.data + found.offset
+        cdef size_t done = 0
+        while done < found.size:  # A copy of a fixed size needs no call.
+            memcpy(p + done, encoded + done, COPY_STEP)
+            done += COPY_STEP
+        return p + found.size
+
     cdef inline uint8_t* put_list(
-        self, uint8_t* p, AnnotationList many, int64_t begin, int64_t end
+        self, uint8_t* p, uint32_t* key_last_used, AnnotationList many, int64_t begin, int64_t end
     ) except NULL nogil:
         cdef uint8_t* body
         cdef int64_t item, value, key, type
@@ -197,7 +239,7 @@ cdef class SliceWriter:
             field = TYPE_FIELDS[type] if 0 <= type < TYPE_COUNT else many.field
             if value == ABSENT and field == pf.ANNOTATION_STRING_VALUE_IID:
                 continue
-            key = self.distinct_key(at_or_absent(many.names, item), item - begin + 1)
+            key = self.distinct_key(key_last_used, at_or_absent(many.names, item), item - begin + 1)
             body = begin_nested(p, pf.EVENT_ANNOTATIONS)
             p = put_uint(body, pf.ANNOTATION_NAME_IID, key)
             if field == pf.ANNOTATION_STRING_VALUE_IID:
@@ -210,19 +252,15 @@ cdef class SliceWriter:
         return p
 
     cdef inline uint8_t* put_lists(
-        self, uint8_t* p, const Table* table, const int64_t* spans
+        self, uint8_t* p, const Table* table, const int64_t* row
     ) except NULL nogil:
         cdef int index
+        cdef int64_t begin, end
         self.slice_number += 1
-        self.mark_declared_keys(table)
         for index in range(table.list_count):
-            p = self.put_list(p, table.lists[index], spans[2 * index], spans[2 * index + 1])
+            begin, end = cell(row, LISTS + 2 * index), cell(row, LISTS + 2 * index + 1)
+            p = self.put_list(p, table.key_last_used, table.lists[index], begin, end)
         return p
-
-    cdef inline void mark_declared_keys(self, const Table* table) noexcept nogil:
-        cdef int index
-        for index in range(table.annotation_count):
-            self.key_last_used[self.known(table.annotations[index].name)] = self.slice_number
 
     cdef int begin_sequence(self, int64_t usual_track) except -1 nogil:
         cdef uint8_t* start = room(&self.out, MAX_FIELD * PACKET_FIELDS)
@@ -237,14 +275,13 @@ cdef class SliceWriter:
         return 0
 
     cdef inline int put_slice(self, Table* table, const int64_t* row) except -1 nogil:
-        cdef int64_t start = row[<int>place.START], track = row[<int>place.TRACK]
-        cdef int64_t first_out = row[<int>place.FLOWS_OUT], first_in = row[<int>place.FLOWS_IN]
-        cdef int64_t flows_out = length(first_out, row[<int>place.FLOWS_OUT_END])
-        cdef int64_t flows_in = length(first_in, row[<int>place.FLOWS_IN_END])
-        cdef const int64_t* spans = row + <int>LISTS
+        cdef int64_t start = cell(row, place.START), track = cell(row, place.TRACK)
+        cdef int64_t first_out = cell(row, place.FLOWS_OUT), first_in = cell(row, place.FLOWS_IN)
+        cdef int64_t flows_out = length(first_out, cell(row, place.FLOWS_OUT_END))
+        cdef int64_t flows_in = length(first_in, cell(row, place.FLOWS_IN_END))
         cdef int64_t items = 0, index
         for index in range(table.list_count):
-            items += length(spans[2 * index], spans[2 * index + 1])
+            items += length(cell(row, LISTS + 2 * index), cell(row, LISTS + 2 * index + 1))
         cdef size_t most = MAX_FIELD * (
             2 * PACKET_FIELDS
             + ANNOTATION_FIELDS * (table.annotation_count + items)
@@ -263,15 +300,17 @@ cdef class SliceWriter:
         p = put_uint(event, pf.EVENT_TYPE, pf.SLICE_BEGIN)
         if track != ABSENT:
             p = put_uint(p, pf.EVENT_TRACK_UUID, track)
-        p = put_uint(p, pf.EVENT_NAME_IID, self.iid(&self.names, row[<int>place.NAME]))
-        index = self.iid(&self.categories, row[<int>place.CATEGORY])
+        p = put_uint(p, pf.EVENT_NAME_IID, self.iid(&self.names, cell(row, place.NAME)))
+        index = self.iid(&self.categories, cell(row, place.CATEGORY))
         p = put_uint(p, pf.EVENT_CATEGORY_IIDS, index)
-        p = self.put_declared(p, table, spans + 2 * table.list_count)
+        cdef const int64_t* of_groups = row + (LISTS + 2 * table.list_count) * BLOCK_ROWS
+        for index in range(table.group_count):
+            p = self.put_group(p, &table.groups[index], cell(of_groups, index))
         if items:
-            p = self.put_lists(p, table, spans)
+            p = self.put_lists(p, table, row)
         for index in range(first_out, first_out + flows_out):
             p = put_fixed64(p, pf.EVENT_FLOW_IDS, at_or_absent(table.flow_out, index))
-        p = put_flow_in(p, row[<int>place.ONLY_FLOW_IN])
+        p = put_flow_in(p, cell(row, place.ONLY_FLOW_IN))
         for index in range(first_in, first_in + flows_in):
             p = put_flow_in(p, at_or_absent(table.flow_in, index))
         p = end_guessed(event, p, &table.event_length_bytes)
@@ -279,7 +318,7 @@ cdef class SliceWriter:
             p = self.put_fresh_strings(&packet, p, most)
         p = end_guessed(packet, p, &table.packet_length_bytes)
 
-        cdef int64_t end = max(start, row[<int>place.END])
+        cdef int64_t end = max(start, cell(row, place.END))
         p = put_plain_event(p, self.sequence, end, track, pf.SLICE_END, 0)
         self.out.size = p - self.out.data
         return 0
@@ -297,8 +336,8 @@ cdef class SliceWriter:
                 table += 1
             if not 0 <= row < table.size:
                 raise IndexError("no such row")
-            table_of[index], table.rows[table.row_count] = table, row
-            table.row_count += 1
+            table_of[index] = table
+            place.add_row(table, row)
         for index in range(self.table_count):
             if self.tables[index].row_count:
                 place.fill_block(&self.tables[index])

@@ -3,8 +3,9 @@
 # A loop over one column is several times faster than following each column for each slice.
 
 cimport perfetto_fields as pf
-from ints cimport ABSENT, Ints, at_or_absent, ints, ints_of_size
-from libc.stdint cimport int64_t, uint8_t
+from growable cimport release, zeroed
+from ints cimport ABSENT, Ints, at, at_or_absent, ints, ints_of_size
+from libc.stdint cimport int64_t, uint8_t, uint32_t
 
 
 cdef enum:
@@ -12,9 +13,10 @@ cdef enum:
     MAX_LISTS = 4
     BLOCK_ROWS = 64
     PREFIX_BYTES = 16
+    MOST_REMEMBERED = 1 << 14
 
 
-cdef enum:  # These are places in a row. Each list's begin and end follow, then the annotations.
+cdef enum:  # These number a block's columns. Each list's begin and end follow, then each group.
     START, END, TRACK, NAME, CATEGORY
     FLOWS_OUT, FLOWS_OUT_END, FLOWS_IN, FLOWS_IN_END, ONLY_FLOW_IN
     LISTS
@@ -23,14 +25,26 @@ cdef enum:  # These are places in a row. Each list's begin and end follow, then 
 
 cdef struct Lookup:
     Ints values
-    Ints via
+    Ints via  # This is `values` itself, unless the lookup is indirect.
     bint indirect
 
 cdef struct Annotation:
     int64_t name
+    Ints values
     int field
     size_t prefix_size  # This is 0 until the chunk has sent the name.
     uint8_t[PREFIX_BYTES] prefix  # These bytes come before the value.
+
+cdef struct Remembered:  # This says where a group's bytes are, for one row of its values.
+    int64_t row
+    uint32_t offset, size
+
+# Neighbouring annotations that are looked up through one column, or a single one that is not.
+cdef struct Group:
+    Annotation* first
+    int count
+    Remembered* remembered  # This is NULL if the block has the value itself, and not its row.
+    size_t mask
 
 cdef struct AnnotationList:
     Ints names
@@ -44,6 +58,9 @@ cdef struct Table:
     int column_count
     Annotation[MAX_ANNOTATIONS] annotations
     int annotation_count
+    Group[MAX_ANNOTATIONS] groups
+    int group_count
+    uint32_t* key_last_used  # Each string id has the number of the last slice with that key.
     AnnotationList[MAX_LISTS] lists
     int list_count
     Ints flow_in
@@ -51,6 +68,7 @@ cdef struct Table:
     # Slices of a table are alike, so the last one predicts the bytes that two lengths take.
     size_t packet_length_bytes, event_length_bytes
     Py_ssize_t row_count, next_row
+    bint has_gaps  # The rows are not consecutive.
     int64_t[BLOCK_ROWS] rows
     int64_t[BLOCK_ROWS * MAX_COLUMNS] block
 
@@ -66,6 +84,7 @@ cdef inline int value_field(str kind) except -1:
 
 cdef inline int describe(Table* table, slices) except -1:
     """The table must be zeroed."""
+    cdef Annotation* annotation
     if len(slices.annotations) > MAX_ANNOTATIONS or len(slices.lists) > MAX_LISTS:
         raise ValueError("too many annotations")
     table.size = ints_of_size(slices.end, len(slices.start)).size
@@ -82,11 +101,16 @@ cdef inline int describe(Table* table, slices) except -1:
             ints(own.names), ints(own.values), ints(own.types), value_field(own.kind)
         )
         table.list_count += 1
-    for annotation in slices.annotations:
-        columns.append(annotation.value)
-        table.annotations[table.annotation_count].name = annotation.name
-        table.annotations[table.annotation_count].field = value_field(annotation.kind)
+    last_via = None
+    for name, kind, (values, via) in slices.annotations:
+        annotation = &table.annotations[table.annotation_count]
+        annotation.name, annotation.values, annotation.field = name, ints(values), value_field(kind)
         table.annotation_count += 1
+        if via is None or via is not last_via:
+            columns.append((values if via is None else via, None))
+            add_group(table, annotation, 0 if via is None else len(values) + 1)
+        table.groups[table.group_count - 1].count += 1
+        last_via = via
     for values, via in columns:
         table.columns[table.column_count] = Lookup(
             ints(values), ints(values if via is None else via), via is not None
@@ -97,32 +121,59 @@ cdef inline int describe(Table* table, slices) except -1:
     return 0
 
 
-cdef inline void gather(
-    Ints values, const int64_t* rows, Py_ssize_t count, int64_t* out, Py_ssize_t stride
-) noexcept nogil:
-    cdef Py_ssize_t index
-    for index in range(count):
-        out[index * stride] = at_or_absent(values, rows[index])
+cdef inline int add_group(Table* table, Annotation* first, size_t distinct_rows) except -1:
+    cdef Group* group = &table.groups[table.group_count]
+    group.first, table.group_count = first, table.group_count + 1
+    if distinct_rows:
+        group.mask = 1
+        while group.mask + 1 < min(distinct_rows, <size_t>MOST_REMEMBERED):
+            group.mask = 2 * group.mask + 1
+        group.remembered = <Remembered*>zeroed(group.mask + 1, sizeof(Remembered))
+        group.remembered[0].row = 1  # A slot that is zeroed would otherwise pass for row 0.
+    return 0
+
+
+cdef inline void tear_down(Table* table) noexcept:
+    release(table.key_last_used)
+    for index in range(table.group_count):
+        release(table.groups[index].remembered)
+
+
+cdef inline void add_row(Table* table, int64_t row) noexcept nogil:
+    table.rows[table.row_count] = row
+    table.has_gaps |= row != table.rows[0] + table.row_count
+    table.row_count += 1
+
+
+cdef inline void fill_column(const Table* table, Ints values, int64_t* out) noexcept nogil:
+    cdef Py_ssize_t index, first = table.rows[0], count = table.row_count
+    if table.has_gaps or first + count > values.size:
+        for index in range(count):
+            out[index] = at_or_absent(values, table.rows[index])
+    else:
+        for index in range(count):
+            out[index] = at(values, first + index)
 
 
 cdef inline void fill_block(Table* table) noexcept nogil:
     """Look up the values of `rows`. An empty column stays ABSENT."""
-    cdef int64_t[BLOCK_ROWS] indirect_rows
-    cdef const int64_t* rows
-    cdef const Lookup* column
-    cdef Ints last_via = Ints(NULL, ABSENT, False)
-    cdef int index
-    for index in range(table.column_count):
-        column, rows = &table.columns[index], table.rows
-        if column.indirect:
-            if column.via.data != last_via.data or column.via.size != last_via.size:
-                gather(column.via, rows, table.row_count, indirect_rows, 1)
-            rows, last_via = indirect_rows, column.via
-        if column.values.size:
-            gather(column.values, rows, table.row_count, table.block + index, table.column_count)
-    table.row_count = table.next_row = 0
+    cdef Lookup column
+    cdef int64_t* out
+    cdef Py_ssize_t number, index, count = table.row_count
+    for number in range(table.column_count):
+        column, out = table.columns[number], table.block + number * BLOCK_ROWS
+        if column.via.size:
+            fill_column(table, column.via, out)
+        if column.via.size and column.indirect:
+            for index in range(count):
+                out[index] = at_or_absent(column.values, out[index])
+    table.row_count = table.next_row = table.has_gaps = 0
 
 
 cdef inline const int64_t* next_row(Table* table) noexcept nogil:
     table.next_row += 1
-    return table.block + (table.next_row - 1) * table.column_count
+    return table.block + table.next_row - 1
+
+
+cdef inline int64_t cell(const int64_t* row, int column) noexcept nogil:
+    return row[column * BLOCK_ROWS]
