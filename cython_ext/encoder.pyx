@@ -201,7 +201,9 @@ cdef class SliceWriter:
             return end_short(p + 2, put_word(place_of_value, value))
         return end_short(p + 2, put_varint(place_of_value, value))
 
-    cdef uint8_t* put_new_group(self, uint8_t* p, const Group* group, int64_t row) except NULL nogil:
+    cdef uint8_t* put_new_group(
+        self, uint8_t* p, const Group* group, int64_t row
+    ) except NULL nogil:
         cdef uint8_t* start = p
         cdef int index
         for index in range(group.count):

@@ -11,7 +11,7 @@ import numpy as np
 
 
 cdef enum:
-    MAX_KEYS = 8
+    MAX_KEYS = 16
     BLOCK_ROWS = 256
     FEW = 2048  # Most columns have fewer distinct values, so their table stays in the cache.
 
@@ -42,15 +42,16 @@ def mark_rows(mask, rows):
 
 
 def find_rows(keys, wanted):
-    if len(keys) and is_consecutive(ints(keys)):  # A table's ids usually are, and need no index.
+    if not (len(keys) and len(wanted)):
+        return np.full(len(wanted), ABSENT, np.int32)
+    if is_consecutive(ints(keys)):  # A table's ids usually are, and need no index.
         return find_consecutive(ints(keys), ints(wanted))
     result = np.full(len(wanted), ABSENT, np.int32)
-    if len(keys) and len(wanted):
-        low, high = int(keys.min()), int(keys.max())
-        if high - low < 4 * len(keys) + 65536:
-            find_dense(ints(keys), low, high, ints(wanted), ints(result))
-        else:
-            find_sparse(ints(keys), ints(wanted), ints(result))
+    low, high = int(keys.min()), int(keys.max())
+    if high - low < 4 * len(keys) + 65536:
+        find_dense(ints(keys), low, high, ints(wanted), ints(result))
+    else:
+        find_sparse(ints(keys), ints(wanted), ints(result))
     return result
 
 

@@ -245,7 +245,7 @@ cdef class TableWalker:
         cdef size_t size
         for index in range(-1, self.decoder.wanted_count):
             column = self.decoder.wanted[index].column if index >= 0 else self.decoder.rowid_column
-            if column != NULL:
+            if column != NULL and not column.is_transient:
                 size = 8 if column.wide or column.kind == REAL else 4
                 size *= self.expected_rows + BATCH_ROWS
                 set_capacity(&column.values, max(size, column.values.capacity))

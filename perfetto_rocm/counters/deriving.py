@@ -219,7 +219,11 @@ def _partners(first: Capture, other: Capture) -> Ints:
         agents = [getattr(agent, identity) for agent in catalogue.agents]
         gpus = gather(as_ints(agents), kernels.agent)
         keys.append(
-            [gather(as_ints(ids), kernels.symbol), gpus, *(vars(kernels)[size] for size in SHAPE)]
+            [
+                gather(as_ints(ids), kernels.symbol),
+                gpus,
+                *(getattr(kernels, size) for size in SHAPE),
+            ]
         )
     columns = [np.concatenate(pair) for pair in zip(*keys, strict=True)]
     codes, firsts = factorize(*columns)

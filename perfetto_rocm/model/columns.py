@@ -73,9 +73,18 @@ def sorted_values(values: Ints) -> Ints:
     return np.sort(values, kind="stable" if len(values) <= LONGEST_SORT else "quicksort")
 
 
+def is_rising(values: Ints) -> bool:
+    return bool((values[1:] > values[:-1]).all())
+
+
+def end_to_end(first: Ints, second: Ints) -> Ints:
+    """Return the two columns joined, which may be the first itself."""
+    return np.concatenate([first, second]) if len(second) else first
+
+
 def time_order(starts: Ints, ends: Ints) -> Ints:
     """Return the rows by start, the longer first; equal ones keep their order."""
-    if (starts[1:] > starts[:-1]).all():
+    if is_rising(starts):
         return np.arange(len(starts), dtype=np.int32)
     # Captures are nearly sorted, which a stable sort exploits and lexsort does not.
     order = stable_order(starts).astype(np.int32)
@@ -95,7 +104,7 @@ def keep_rows(columns: Columns, rows: NDArray[Any]) -> None:
     `rows` is a mask, or distinct rows in the order wanted. Usually it changes nothing.
     """
     is_mask = rows.dtype == bool
-    is_in_order = rows.all() if is_mask else (rows[1:] > rows[:-1]).all()
+    is_in_order = rows.all() if is_mask else is_rising(rows)
     for name, column in columns.items():
         if not is_in_order or len(rows) != len(column):
             can_gather = not is_mask and column.dtype in (np.int32, np.int64)

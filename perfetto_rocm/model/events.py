@@ -206,6 +206,7 @@ class Kernels(GpuWork):
     group_size: Annotated[Ints, Column("how many ranks that group has")]
     collective_sequence: Annotated[Ints, Column("its number in that group, as PyTorch counts")]
     symbol: Annotated[Ints, internal("its names and registers", refers_to="symbols")]
+    variant: Annotated[Ints, internal("its row of the table's variants, if it has those")]
     counters_begin: Annotated[Ints, internal("its first row of KernelCounters", missing=0)]
     counters_end: Annotated[Ints, internal("the row after its last", missing=0)]
     iteration: Annotated[
@@ -219,7 +220,9 @@ class Kernels(GpuWork):
 
     @property
     def counter_count(self) -> int:
-        return int((self.counters_end - self.counters_begin).sum())
+        return int(
+            (self.counters_end - self.counters_begin).sum() if self.has("counters_end") else 0
+        )
 
 
 class Copies(GpuWork):

@@ -3,9 +3,9 @@
 from math import prod
 from typing import NamedTuple
 
-from perfetto_rocm.model.capture import Capture
 from perfetto_rocm.model.catalogue import Agent, Catalogue, LdsPart
 from perfetto_rocm.model.columns import ABSENT, Ints, absent, distinct
+from perfetto_rocm.model.events import Kernels
 from perfetto_rocm.model.occupancy import LIMITS, SIMDS, Needs, Occupancy, occupancy_of
 from perfetto_rocm.model.peaks import products_like
 from perfetto_rocm.model.registers import Reading, VectorRegisters, vector_registers
@@ -102,9 +102,8 @@ class LaunchDescriber:
         return Launch(gpu, workgroup, *recorded, lds, *registers, self._lds_part)
 
 
-def sure_occupancies(capture: Capture) -> tuple[Ints, list[Occupancy | None]]:
+def sure_occupancies(kernels: Kernels, catalogue: Catalogue) -> tuple[Ints, list[Occupancy | None]]:
     """Return each kernel's row of a list, which is empty if no kernel can have an occupancy."""
-    kernels, catalogue = capture.kernels, capture.catalogue
     if all(symbol.vgpr_count <= 0 for symbol in catalogue.symbols):
         return absent(0), []
     workgroup = kernels.workgroup_x, kernels.workgroup_y, kernels.workgroup_z

@@ -8,7 +8,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from perfetto_rocm.model.columns import ABSENT, Ints, Mask, Reals, absent
+from perfetto_rocm._native.joins import factorize
+from perfetto_rocm.model.columns import ABSENT, Columns, Ints, Mask, Reals, absent, as_ints
+from perfetto_rocm.model.variants import VARIANT, column_of
 
 
 class Column(NamedTuple):
@@ -34,9 +36,15 @@ def internal(meaning: str, **facts: Any) -> Column:
 
 
 class Table:
-    """Columns of one length. One that was not given is filled with `missing` when first read."""
+    """Columns of one length. One that was not given is filled in when it is first read.
 
-    def __init__(self, **columns: Any) -> None:
+    Its values are those of each row's variant, if `variants` has the column, or else `missing`.
+    """
+
+    __slots__ = ("__dict__", "variants")  # So `vars` has only the columns that are filled in.
+
+    def __init__(self, variants: Columns | None = None, /, **columns: Any) -> None:
+        self.variants = variants or {}
         names = self.declared().keys()
         if not columns.keys() <= names or len(set(map(len, columns.values()))) != 1:
             raise TypeError(f"{type(self).__name__} takes these, of one length: {list(names)}")
@@ -71,6 +79,7 @@ class Table:
         if len(parts) < 2:
             return parts[0] if parts else cls.empty()
         names = [name for name in cls.declared() if any(part.has(name) for part in parts)]
+        names = [name for name in names if name != VARIANT]  # Each part has its own variants.
         return cls(
             **{name: np.concatenate([getattr(part, name) for part in parts]) for name in names}
         )
@@ -80,19 +89,36 @@ class Table:
 
     def has(self, name: str) -> bool:
         """Return whether the column was given or already read. Use it only to save work."""
-        return name in vars(self)
+        return name in vars(self) or name in self.variants
+
+    def may_hold(self, name: str) -> Ints:
+        """Return values among which are all of the column's, without filling it in."""
+        if name in vars(self) or name in self.variants:
+            values: Ints = (self.variants | vars(self))[name]
+            return values
+        return as_ints([self.declared()[name].missing])
+
+    def distinct(self, *names: str) -> tuple[Ints, Self]:
+        """Return each row's place among the distinct rows of these columns, and those rows."""
+        keys = (name if name in vars(self) else VARIANT for name in names if self.has(name))
+        columns = [getattr(self, key) for key in dict.fromkeys(keys)] or [absent(len(self))]
+        codes, first_rows = factorize(*columns)
+        return codes, self.take(first_rows)
 
     def take(self, rows: Ints | Mask | slice) -> Self:
-        return type(self)(**{name: column[rows] for name, column in vars(self).items()})
+        columns = {name: column[rows] for name, column in vars(self).items()}
+        return type(self)(self.variants, **columns)
 
     def replace(self, **columns: NDArray[Any]) -> Self:
-        return type(self)(**(vars(self) | columns))
+        return type(self)(self.variants, **(vars(self) | columns))
 
     if not TYPE_CHECKING:  # A type checker should still refuse a name that is not declared.
 
         def __getattr__(self, name):
             if name not in self.declared():
                 raise AttributeError(name)
+            if name in self.variants:
+                return vars(self).setdefault(name, column_of(vars(self), self.variants, name))
             column, count = self.declared()[name], len(self)
             kind = float if column.is_real else np.int64 if column.unit == "ns" else np.int32
             missing = np.nan if column.is_real else column.missing
@@ -101,6 +127,6 @@ class Table:
             return vars(self).setdefault(name, values)
 
         def __setattr__(self, name, values):
-            if name not in self.declared() or len(values) != len(self):
+            if name != "variants" and (name not in self.declared() or len(values) != len(self)):
                 raise TypeError(f"{type(self).__name__} has no column {name} of that length")
-            vars(self)[name] = values
+            super().__setattr__(name, values)

@@ -12,7 +12,7 @@ from perfetto_rocm._native.joins import find_rows, gather
 from perfetto_rocm.model.autograd import label_autograd_threads
 from perfetto_rocm.model.capture import TABLES, TIMED_TABLES, Capture
 from perfetto_rocm.model.catalogue import Thread
-from perfetto_rocm.model.columns import ABSENT, Columns, distinct, stable_order, time_order
+from perfetto_rocm.model.columns import ABSENT, distinct, is_rising, stable_order, time_order
 from perfetto_rocm.model.handles import records_of
 from perfetto_rocm.model.hip_calls import STREAM_WAIT, calls_named
 from perfetto_rocm.model.kernel_names import short_name
@@ -32,31 +32,30 @@ from perfetto_rocm.support import limits
 
 
 def assemble(path: str, batches: Batches) -> Generator[Capture, None, None]:
-    parts: defaultdict[str, list[Columns]] = defaultdict(list)
+    parts: defaultdict[str, list[Batch]] = defaultdict(list)
     with reading(path), closing(batches):
         for item in batches:
             if isinstance(item, Batch):
                 _check_batch(item, parts[item.table])
-                columns = item.columns.items()
-                parts[item.table].append(
-                    {key: np.ascontiguousarray(column) for key, column in columns}
-                )
+                columns = {key: np.ascontiguousarray(own) for key, own in item.columns.items()}
+                parts[item.table].append(item._replace(columns=columns))
+                del columns
                 item.columns.clear()  # Otherwise the source would keep each column in memory.
             else:
                 yield _assemble_process(parts, item)
 
 
-def _check_batch(batch: Batch, earlier: list[Columns]) -> None:
+def _check_batch(batch: Batch, earlier: list[Batch]) -> None:
     """A fault of a source must not pass for a capture with fewer events."""
-    table, names = batch.table, batch.columns.keys()
+    table, names = batch.table, (batch.columns | (batch.variants or {})).keys()
     if table not in TABLES or not names >= REQUIRED.get(table, set()) or "launch" in names:
         raise TypeError(f"a batch of {table} cannot have the columns {list(names)}")
-    if earlier and {"tid", "thread"} <= names | earlier[-1].keys():
+    if earlier and {"tid", "thread"} <= names | earlier[-1].columns.keys():
         raise TypeError(f"the batches of {table} mix tid and thread")
 
 
-def _assemble_process(parts: dict[str, list[Columns]], end: EndOfProcess) -> Capture:
-    has_tids = [name for name, batches in parts.items() if any("tid" in batch for batch in batches)]
+def _assemble_process(parts: dict[str, list[Batch]], end: EndOfProcess) -> Capture:
+    has_tids = [name for name, own in parts.items() if any("tid" in batch.columns for batch in own)]
     tables: dict[str, Any] = {
         name: _join(table, parts.pop(name, [])) for name, table in TABLES.items()
     }
@@ -87,11 +86,11 @@ def _assemble_process(parts: dict[str, list[Columns]], end: EndOfProcess) -> Cap
     return capture
 
 
-def _join(table: type[Table], batches: list[Columns]) -> Table:
-    for batch in batches:
-        if "tid" in batch:  # `_number_threads` turns these into rows, once they are sorted.
-            batch["thread"] = batch.pop("tid")
-    return table.joined([table(**batch) for batch in batches])
+def _join(table: type[Table], batches: list[Batch]) -> Table:
+    for _, columns, _ in batches:
+        if "tid" in columns:  # `_number_threads` turns these into rows, once they are sorted.
+            columns["thread"] = columns.pop("tid")
+    return table.joined([table(batch.variants, **batch.columns) for batch in batches])
 
 
 def _sort(capture: Capture) -> None:
@@ -99,9 +98,11 @@ def _sort(capture: Capture) -> None:
         table = getattr(capture, name)
         table.start = table.start.astype(np.int64, copy=False)
         table.end = table.end.astype(np.int64, copy=False)
-        capture.notes.add(Note.NO_START, table.start < 0, name)
-        capture.keep(name, table.start >= 0)
-        capture.keep(name, time_order(table.start, table.end))
+        if table.start.min(initial=0) < 0:
+            capture.notes.add(Note.NO_START, table.start < 0, name)
+            capture.keep(name, table.start >= 0)
+        if not is_rising(table.start):
+            capture.keep(name, time_order(table.start, table.end))
     samples = capture.samples
     samples.time = samples.time.astype(np.int64, copy=False)
     capture.notes.add(Note.UNTIMED_SAMPLES, samples.time < 0)
@@ -112,9 +113,9 @@ def _sort(capture: Capture) -> None:
 def _count_unfinished(capture: Capture) -> None:
     for name in TIMED_TABLES:
         table = getattr(capture, name)
-        has_end = table.end != ABSENT
+        has_end = table.end[table.end < table.start] != ABSENT
         capture.notes.add(Note.NO_END, ~has_end, name)
-        capture.notes.add(Note.END_BEFORE_START, has_end & (table.end < table.start), name)
+        capture.notes.add(Note.END_BEFORE_START, has_end, name)
 
 
 def _number_threads(capture: Capture, has_tids: list[str]) -> None:
@@ -136,11 +137,14 @@ def _link_launches(capture: Capture) -> None:
     """A launch call gives its work the launch time, and the thread if the work has none."""
     calls = capture.calls
     for work in (capture.kernels, capture.copies):
+        if not (len(calls) or work.has("launch_time")):
+            continue
         work.launch, times = find_launches(calls, work.corr_id, capture.strings)
         if work.has("launch_time"):
             np.copyto(times, work.launch_time, where=work.launch == ABSENT)
         work.launch_time = times
-        if (has_no_thread := work.thread == ABSENT).any():
+        if ABSENT in work.may_hold("thread"):
+            has_no_thread = work.thread == ABSENT
             work.thread = np.where(has_no_thread, gather(calls.thread, work.launch), work.thread)
 
 
@@ -189,10 +193,11 @@ def _drop_false_starts(capture: Capture) -> None:
 def _mark_false_ends(capture: Capture) -> None:
     kernels, copies, symbols = capture.kernels, capture.copies, capture.catalogue.symbols
     false_kernels, false_copies = (np.flatnonzero(false_ends(work)) for work in (kernels, copies))
+    if not (len(false_kernels) or len(false_copies)):
+        return
     kernels.has_false_end[false_kernels] = copies.has_false_end[false_copies] = 1
     names = [short_name(symbols[row].full_name) for row in kernels.symbol[false_kernels].tolist()]
     names += [capture.strings[max(id, 0)] for id in copies.name[false_copies].tolist()]
-    if names:  # One of our traces brings its own count of them.
-        capture.notes.forget(Note.IMPOSSIBLE_END)
+    capture.notes.forget(Note.IMPOSSIBLE_END)  # One of our traces brings its own count of them.
     for name in names:
         capture.notes.add(Note.IMPOSSIBLE_END, 1, name)

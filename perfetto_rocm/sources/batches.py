@@ -23,6 +23,7 @@ class Batch(NamedTuple):
 
     table: str  # This is a key of model.capture.TABLES.
     columns: Columns
+    variants: Columns | None = None  # These stand for further columns, as model/variants.py tells.
 
 
 class EndOfProcess(NamedTuple):

@@ -25,8 +25,9 @@ def false_starts(capture: Capture) -> dict[str, Mask]:
         if "calls" in found:  # A range around all else may be what the times count from.
             last = max(int(table.start[-1]) for table in tables.values())
             found["calls"] &= (capture.calls.kind == CallKind.CALL) | (capture.calls.end < last)
-    for name in filter(tables.__contains__, ("kernels", "copies")):
-        found[name] = found.get(name, np.False_) | _far_from_launch(tables[name])
+    for name in ("kernels", "copies"):
+        if name in tables and tables[name].has("launch_time"):
+            found[name] = found.get(name, np.False_) | _far_from_launch(tables[name])
     return {name: rows for name, rows in found.items() if rows.any()}
 
 

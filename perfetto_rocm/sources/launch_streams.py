@@ -20,10 +20,14 @@ PER_THREAD = 2  # This is HIP's handle for each thread's own stream.
 
 def take_streams_from_launches(capture: Capture) -> None:
     kernels, copies = capture.kernels, capture.copies
+    if not len(capture.arguments) or not any(
+        len(work) and ABSENT in work.may_hold("stream_id") for work in (kernels, copies)
+    ):
+        return
     streams, launches = (
         np.append(getattr(kernels, key), getattr(copies, key)) for key in ("stream_id", "launch")
     )
-    if not len(capture.arguments) or not (launches[streams == ABSENT] != ABSENT).any():
+    if not (launches[streams == ABSENT] != ABSENT).any():
         return
     calls = capture.calls
     hip = np.flatnonzero(calls.category == capture.strings.intern("rocm_hip_api"))

@@ -34,7 +34,8 @@ from perfetto_rocm.sources.conventions import (
 )
 from perfetto_rocm.sources.probe import Probe
 from perfetto_rocm.sources.reading import changed_while_read
-from perfetto_rocm.sources.sqlite.database import Database, Kind
+from perfetto_rocm.sources.sqlite.database import Database
+from perfetto_rocm.sources.sqlite.filling import Kind
 from perfetto_rocm.sources.sqlite.opening import open_database
 from perfetto_rocm.support.errors import InputError, OtherFormat
 from perfetto_rocm.support.progress import Advance
@@ -102,9 +103,9 @@ def _read_table(
     }
     if missing := sorted(kinds.keys() - database.columns(name).keys()):
         raise InputError(f"{path} is an rpd file whose {name} lacks {missing[0]}. Record it again.")
-    builders = database.read_columns(name, kinds, strings, advance)
-    notes.add(Note.MISTYPED, sum(builder.mistyped for builder in builders.values()), name)
-    return {column: builder.finish() for column, builder in builders.items()}
+    columns, mistyped = database.read_columns(name, kinds, strings, advance)
+    notes.add(Note.MISTYPED, sum(mistyped.values()), name)
+    return columns
 
 
 class RpdReader:

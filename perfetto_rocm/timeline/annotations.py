@@ -5,6 +5,7 @@ from operator import attrgetter
 
 import numpy as np
 
+from perfetto_rocm._native.joins import gather
 from perfetto_rocm.formats.perfetto.annotations import (
     RATES,
     annotated_columns,
@@ -21,6 +22,7 @@ from perfetto_rocm.model.launches import sure_occupancies
 from perfetto_rocm.model.table import Column
 from perfetto_rocm.support.numbers import amount
 from perfetto_rocm.timeline.flows import Flows
+from perfetto_rocm.timeline.kernel_variants import SHARED, KernelVariants
 from perfetto_rocm.timeline.operator_spans import OperatorSpans
 from perfetto_rocm.timeline.projection import Projections
 from perfetto_rocm.timeline.slices import NO_ROWS, Annotation, AnnotationList, Lookup, Slices
@@ -52,7 +54,9 @@ class SliceMaker:
             flow_in_bounds=flows.target_bounds,
         )
 
-    def kernels(self, track: Lookup, name_style: str, totals: KernelTotals) -> Slices:
+    def kernels(
+        self, track: Lookup, name_style: str, variants: KernelVariants, totals: KernelTotals
+    ) -> Slices:
         kernels, symbols = self._capture.kernels, self._capture.catalogue.symbols
         regressed = [
             DESCRIPTOR_SUFFIX.sub("", symbol.mangled_name) in self._regressed for symbol in symbols
@@ -62,7 +66,29 @@ class SliceMaker:
             for is_regressed, symbol in zip(regressed, symbols, strict=True)
         )
         values: Values = {
-            "launch_time": _launch_times(kernels),
+            key: NO_ROWS if value is NO_ROWS else _through(value, variants.of_kernels)
+            for key, value in self._of_variants(variants.firsts, regressed).items()
+        }
+        values["launch_time"] = _launch_times(kernels)
+        values |= {key: _rates(kernels, column) for key, column in RATES.items()}
+        category = self._constant(events.KERNEL_CATEGORY, len(variants.firsts))
+        shown_names = self._texts(names, variants.firsts.symbol)
+        if name_style == "short" and kernels.has("collective"):
+            shown_names = self._with_collectives(shown_names.values, regressed)
+        else:
+            shown_names = _through(shown_names, variants.of_kernels)
+        category = _through(category, variants.of_kernels)
+        slices = self._slices(kernels, track, shown_names, category, values)
+        counters = AnnotationList(
+            totals.bounds[:-1], totals.bounds[1:], totals.name, totals.value.view(np.int64), "real"
+        )
+        slices = slices._replace(lists=[counters, *slices.lists], flow_in=self._flows.into_kernels)
+        return self._with_waits(slices, 0)
+
+    def _of_variants(self, kernels: events.Kernels, regressed: list[bool]) -> Values:
+        """Return the annotations that follow from the SHARED columns."""
+        catalogue = self._capture.catalogue
+        values: Values = {
             "regressed": Lookup(as_ints([flag or ABSENT for flag in regressed]), kernels.symbol)
             if any(regressed)
             else NO_ROWS,
@@ -71,26 +97,20 @@ class SliceMaker:
                 kernels.workgroup_x, kernels.workgroup_y, kernels.workgroup_z
             ),
         }
-        codes, occupancies = sure_occupancies(self._capture)
+        codes, occupancies = sure_occupancies(kernels, catalogue)
         waves = as_ints([found.waves_per_simd if found else ABSENT for found in occupancies])
         limits = (found.limited_by if found else None for found in occupancies)
         values["waves_per_simd"] = Lookup(waves, codes) if any(occupancies) else NO_ROWS
         values["occupancy_limited_by"] = self._texts(limits, codes) if any(occupancies) else NO_ROWS
         for key in SYMBOL_NUMBERS:
-            values[key] = Lookup(as_ints(list(map(attrgetter(key), symbols))), kernels.symbol)
+            numbers = as_ints(list(map(attrgetter(key), catalogue.symbols)))
+            values[key] = Lookup(numbers, kernels.symbol)
         for key in SYMBOL_TEXTS:
-            values[key] = self._texts(map(attrgetter(key), symbols), kernels.symbol)
-        category = self._constant(events.KERNEL_CATEGORY, len(kernels))
-        values |= {key: _rates(kernels, column) for key, column in RATES.items()}
-        shown_names = self._texts(names, kernels.symbol)
-        if name_style == "short" and kernels.has("collective"):
-            shown_names = self._with_collectives(shown_names.values, regressed)
-        slices = self._slices(kernels, track, shown_names, category, values)
-        counters = AnnotationList(
-            totals.bounds[:-1], totals.bounds[1:], totals.name, totals.value.view(np.int64), "real"
-        )
-        slices = slices._replace(lists=[counters, *slices.lists], flow_in=self._flows.into_kernels)
-        return self._with_waits(slices, 0)
+            values[key] = self._texts(map(attrgetter(key), catalogue.symbols), kernels.symbol)
+        for key, (column, declaration) in annotated_columns(events.Kernels).items():
+            if column in SHARED:
+                values[key] = self._shown(getattr(kernels, column), declaration)
+        return values
 
     def copies(self, track: Lookup) -> Slices:
         copies = self._capture.copies
@@ -170,8 +190,8 @@ class SliceMaker:
         arguments = self._capture.arguments
         types = arguments.type if arguments.has("type") else NO_ROWS
         own = AnnotationList(
-            table.arguments_begin,
-            table.arguments_end,
+            table.arguments_begin if table.has("arguments_end") else NO_ROWS,
+            table.arguments_end if table.has("arguments_end") else NO_ROWS,
             arguments.name,
             arguments.value,
             "text",
@@ -199,6 +219,12 @@ class SliceMaker:
         return self._texts(map(_triple, sizes), codes)
 
 
+def _through(value: Ints | Lookup, variant: Ints) -> Lookup:
+    """Give each kernel its variant's value."""
+    values, via = value if isinstance(value, Lookup) else Lookup(value)
+    return Lookup(values if via is None else gather(values, via), variant)
+
+
 def _triple(sizes: tuple[int, ...]) -> str | None:
     if all(size == ABSENT for size in sizes):
         return None
@@ -224,6 +250,8 @@ def _rates(kernels: events.Kernels, column: str) -> Ints:
 
 def _launch_times(work: events.GpuWork) -> Ints:
     """Return the launch times that no call in the trace tells."""
+    if not work.has("launch_time"):
+        return NO_ROWS
     is_lone = (work.launch == ABSENT) & (work.launch_time != ABSENT)
     return np.where(is_lone, work.launch_time, ABSENT) if is_lone.any() else NO_ROWS
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from perfetto_rocm._native.joins import group_rows
 from perfetto_rocm.model.capture import Capture
-from perfetto_rocm.model.columns import ABSENT, Ints
+from perfetto_rocm.model.columns import ABSENT, Ints, absent, end_to_end
 from perfetto_rocm.model.note_kinds import Note
 from perfetto_rocm.operators.labels import of_all_work
 from perfetto_rocm.timeline.ids import Numbers
@@ -34,12 +34,16 @@ class Flows(NamedTuple):
 
 def plan_flows(capture: Capture, numbers: Numbers) -> Flows:
     work = (capture.kernels, capture.copies)
+    if not (len(capture.calls) or work[0].has("waited_for")):
+        numbers.skip(sum(map(len, work)))
+        none = absent(0)
+        return Flows(none, none, none, none, none, none)
     launch = np.concatenate([table.launch for table in work])
     # Perfetto's flows follow time: one that points backwards is dropped or reversed.
     early = np.concatenate([table.start < table.launch_time for table in work]) & (launch != ABSENT)
     capture.notes.add(Note.EARLY_START, early)
     launch[early] = ABSENT
-    sources = np.append(launch, capture.edges.source)
+    sources = end_to_end(launch, capture.edges.source)
     ids = numbers.take(len(sources))
     ids[sources == ABSENT] = ABSENT
     into_kernels, into_copies, of_edges = np.split(ids, [len(capture.kernels), len(launch)])

@@ -23,8 +23,11 @@ class Numbers:
 
     def take(self, count: int) -> Ints:
         first = self._next
-        self._next += count * self._stride
+        self.skip(count)
         return np.arange(first, self._next, self._stride)
+
+    def skip(self, count: int) -> None:
+        self._next += count * self._stride
 
     def one(self) -> int:
         return int(self.take(1)[0])

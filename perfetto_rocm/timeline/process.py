@@ -8,7 +8,7 @@ import numpy as np
 
 from perfetto_rocm._native.encoder import encode_counter, encode_slices
 from perfetto_rocm.model.capture import Capture
-from perfetto_rocm.model.columns import ABSENT, Ints, absent, distinct, time_order
+from perfetto_rocm.model.columns import ABSENT, Ints, absent, distinct, end_to_end, time_order
 from perfetto_rocm.model.events import ArgumentType
 from perfetto_rocm.model.kernel_counters import KernelTotals, kernel_totals
 from perfetto_rocm.model.note_kinds import Note
@@ -105,10 +105,10 @@ class ProcessTimeline:
     def _lay_out_gpu(self, totals: KernelTotals) -> tuple[Sequence[Slices], Ints]:
         """Kernels and copies share tracks, so they are placed and written as one table."""
         kernels, copies, gpu = self._capture.kernels, self._capture.copies, self._gpu
-        starts = np.concatenate([kernels.start, copies.start])
-        ends = np.concatenate([kernels.end, copies.end])
+        starts = end_to_end(kernels.start, copies.start)
+        ends = end_to_end(kernels.end, copies.end)
         order = time_order(starts, ends)
-        track_of_event = np.concatenate([gpu.of_kernels, gpu.of_copies])
+        track_of_event = end_to_end(gpu.of_kernels, gpu.of_copies)
         uuids, lanes = place_on_lanes(
             [row.track for row in gpu.rows],
             track_of_event,
@@ -123,10 +123,11 @@ class ProcessTimeline:
         self._root.children += tracks
         self._counters.add_busy_share(folded_gpus)
         for table in (kernels, copies):
-            self._capture.notes.add(Note.NO_STREAM, table.stream_id == ABSENT)
+            if ABSENT in table.may_hold("stream_id"):
+                self._capture.notes.add(Note.NO_STREAM, table.stream_id == ABSENT)
         names = self._style.kernel_names
         return [
-            self._maker.kernels(Lookup(uuids, lanes[: len(kernels)]), names, totals),
+            self._maker.kernels(Lookup(uuids, lanes[: len(kernels)]), names, gpu.variants, totals),
             self._maker.copies(Lookup(uuids, lanes[len(kernels) :])),
         ], order
 

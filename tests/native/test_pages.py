@@ -64,13 +64,13 @@ def read(path, names, kind):
         open_database(str(path)) as db,
         mock.patch.object(database_module, "walk_table", wraps=walk_table) as spy,
     ):
-        builders = db.read_columns("t", dict.fromkeys(names, kind), strings, lambda _: None)
+        filled = db.read_columns("t", dict.fromkeys(names, kind), strings, lambda _: None)
     plain = {
         "integer": lambda value: value,
         "real": lambda value: None if math.isnan(value) else value,
         "text": lambda id: None if id == -1 else strings[id],
     }[kind]
-    return [list(map(plain, builders[name].finish().tolist())) for name in names], spy.called
+    return [list(map(plain, filled.columns[name].tolist())) for name in names], spy.called
 
 
 def assert_reads_as_sqlite3_does(path, names, by_pages):

@@ -49,8 +49,8 @@ def values(db):
 def read(db):
     """Return the values, and whether the page reader gave them."""
     with mock.patch.object(Database, "rows", autospec=True, side_effect=Database.rows) as spy:
-        builders = db.read_columns("t", {"a": "integer"}, StringPool(), lambda _: None)
-    return builders["a"].finish().tolist(), not spy.called
+        filled = db.read_columns("t", {"a": "integer"}, StringPool(), lambda _: None)
+    return filled.columns["a"].tolist(), not spy.called
 
 
 def left_by_a_kill(path):

@@ -7,6 +7,7 @@ from perfetto_rocm._native.strings import StringPool
 from perfetto_rocm.model.columns import ABSENT, Columns, Mask, as_ints
 from perfetto_rocm.model.events import MARKER_CATEGORY, CallKind
 from perfetto_rocm.model.texts import map_text
+from perfetto_rocm.model.variants import column_of
 from perfetto_rocm.sources.rocpd.event_table import EventTable
 
 # The keys begin the SDK's names of tracing kinds. rocprofiler-systems writes ours already.
@@ -66,7 +67,7 @@ def classify(calls: Columns, events: EventTable, strings: StringPool) -> None:
     calls["name"][markers] = np.where(messages == ABSENT, functions, messages)
 
 
-def repeats(calls: Columns, categories: list[int], events: Columns) -> Mask:
+def repeats(calls: Columns, categories: list[int], events: Columns, variants: Columns) -> Mask:
     """Find the calls of `categories` with the process and the very times of one of `events`."""
     suspects = np.concatenate([np.flatnonzero(calls["category"] == id) for id in categories])
     found = np.zeros(len(calls["category"]), bool)
@@ -74,7 +75,7 @@ def repeats(calls: Columns, categories: list[int], events: Columns) -> Mask:
         count = len(events["start"])
         key = ("process_id", "start", "end")
         codes, first_rows = factorize(
-            *(np.append(events[name], calls[name][suspects]) for name in key)
+            *(np.append(column_of(events, variants, name), calls[name][suspects]) for name in key)
         )
         found[suspects] = first_rows[codes[count:]] < count
     return found

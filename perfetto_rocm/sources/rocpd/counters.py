@@ -14,7 +14,7 @@ PLACE = ("start", "process_id", "thread_id")
 
 class CounterValues(NamedTuple):
     of_kernels: Columns
-    kernel_bounds: Ints
+    kernel_bounds: Ints  # These are empty if the run has no values.
     samples: Columns
 
 
@@ -49,7 +49,7 @@ def place_values(
 
     kernel = find_rows(kernels["event"], values["event"])
     kernel[values.pop("names_sample")] = ABSENT
-    rows, bounds = group_rows(kernel, len(kernels["event"]))
+    rows, bounds = group_rows(kernel, len(kernels["event"])) if len(kernel) else (kernel, kernel)
     of_kernels = {name: values[name][rows] for name in ("metric", "value")}
 
     keep_rows(values, kernel == ABSENT)

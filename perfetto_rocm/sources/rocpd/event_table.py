@@ -58,6 +58,8 @@ class EventTable:
         return gather(self._argument_bounds[:-1], rows), gather(self._argument_bounds[1:], rows)
 
     def unclaimed_arguments(self) -> int:
+        if not len(self.arguments["name"]):
+            return 0
         rows, bounds = np.flatnonzero(~self._claimed), self._argument_bounds
         return int((bounds[rows + 1] - bounds[rows]).sum())
 
@@ -78,6 +80,9 @@ class EventTable:
 
     def _group_arguments(self, columns: Columns) -> tuple[Columns, Ints]:
         owners = find_rows(self._columns["id"], columns.pop("event_id"))
+        if not len(owners):
+            del columns["position"]
+            return columns, owners
         bounds = sort_by_group(columns, owners, len(self))
         self._tables.notes.add(Note.ORPHANS, len(owners) - int(bounds[-1]), "arg")
         del owners

@@ -3,7 +3,7 @@
 Each table starts as raw columns, which are renamed and resolved until they are the model's.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import TypeVar
 
 import numpy as np
@@ -27,6 +27,7 @@ from perfetto_rocm.model.columns import (
 from perfetto_rocm.model.note_kinds import Note
 from perfetto_rocm.model.notes import Notes
 from perfetto_rocm.model.texts import map_text
+from perfetto_rocm.model.variants import VARIANT
 from perfetto_rocm.sources.batches import Batch, EndOfProcess, batches_of
 from perfetto_rocm.sources.conventions import graph_columns
 from perfetto_rocm.sources.rocpd.calls import classify, repeats
@@ -40,6 +41,12 @@ from perfetto_rocm.support.progress import Advance
 Entry = TypeVar("Entry")
 
 UNKNOWN_NAME = "(unknown)"
+# These columns of a kernel make its variant. In schema 4, some come from its track.
+OF_A_VARIANT = {
+    name: own
+    for name, own in (COMMON | TIMED["kernel_dispatch"] | {"track_id": "track_id"}).items()
+    if name not in ("start", "end", "dispatch_id")
+}
 
 
 class RunReader:
@@ -53,7 +60,9 @@ class RunReader:
         self._queues = self._catalogue.names("info_queue")
         self._tables = Tables(run, notes, advance, ahead)
         for table in () if self._is_ours else ("kernel_dispatch", "region"):
-            self._tables.read_ahead(table, self._integers_of(table))
+            self._tables.read_ahead(
+                table, self._integers_of(table), repeating=self._repeating(table)
+            )
         self._strings = self._tables.strings
         self._events = EventTable(self._tables)
 
@@ -61,14 +70,20 @@ class RunReader:
         """Return the batches of the listed processes, and those of events of no known process."""
         kernels, copies = self._timed("kernel_dispatch"), self._timed("memory_copy")
         allocations, samples, values = self._allocations(), self._samples(), self._values()
-        symbols = self._symbols(kernels)
+        variants = {
+            name: kernels.pop(name)
+            for name in OF_A_VARIANT.values()
+            if name in kernels and VARIANT in kernels
+        }
+        symbols = self._symbols(variants or kernels, kernels.get(VARIANT))
         metrics = self._metrics(values)
         calls = self._calls(split_samples(samples, values, self._notes))
-        self._drop_repeats(calls, kernels, copies, allocations)
+        self._drop_repeats(calls, kernels, variants, copies, allocations)
 
         counters = place_values(values, kernels, samples, [calls, copies, allocations], self._notes)
-        kernels["counters_begin"] = counters.kernel_bounds[:-1]
-        kernels["counters_end"] = counters.kernel_bounds[1:]
+        if len(counters.kernel_bounds):
+            kernels["counters_begin"] = counters.kernel_bounds[:-1]
+            kernels["counters_end"] = counters.kernel_bounds[1:]
         timed = {
             "region": calls,
             "kernel_dispatch": kernels,
@@ -85,8 +100,8 @@ class RunReader:
 
         samples = counters.samples
         samples["time"], samples["end"] = samples.pop("start"), samples.pop("range_end")
-        parts = [self._by_process(columns, table) for table, columns in timed.items()]
-        parts.append(self._by_process(samples, "track"))
+        parts = [self._by_process(columns, table, variants) for table, columns in timed.items()]
+        parts.append(self._by_process(samples, "track", variants))
         catalogue = Catalogue(
             list(self._threads.values()),
             list(self._agents.values()),
@@ -104,8 +119,9 @@ class RunReader:
                 zip((*TIMED_TABLES, "samples"), (part[index] for part in parts), strict=True)
             )
             is_listed = index < len(self._processes)
-            if is_listed or any(len(table["thread"]) for table in tables.values()):
+            if is_listed or any(len(own) for table in tables.values() for own in table.values()):
                 items = of_processes if is_listed else of_no_process
+                items.append(Batch("kernels", tables.pop("kernels"), variants))
                 items += batches_of(
                     **tables, arguments=dict(arguments), kernel_counters=dict(counters.of_kernels)
                 )
@@ -117,7 +133,10 @@ class RunReader:
 
     def _timed(self, table: str, text: str = "") -> Columns:
         names = COMMON | TIMED[table]
-        raw = self._tables.read(table, self._integers_of(table), text + " extdata" * self._is_ours)
+        text += " extdata" * self._is_ours
+        raw = self._tables.read(
+            table, self._integers_of(table), text, repeating=self._repeating(table)
+        )
         if self._is_ours:
             self._restore(table, raw)
         columns = {names.get(name, name): column for name, column in raw.items()}
@@ -125,16 +144,21 @@ class RunReader:
         if "graph_exec_id" in columns:
             columns |= graph_columns(columns.pop("graph_exec_id"), columns.pop("graph_node_id"))
         columns["event"] = self._events.rows_of(columns.pop("event_id"), table)
+        variant = columns.get(VARIANT)
         for recorded, name in names.items():
             where = f"{table}.{recorded}"
             if recorded.endswith("agent_id"):
-                columns[name] = self._tables.resolve(self._agents, columns[name], where)
+                columns[name] = self._tables.resolve(self._agents, columns[name], where, variant)
             elif recorded == "name_id":
                 columns[name] = self._tables.text(columns[name], where, UNKNOWN_NAME)
             elif recorded in PLACED:  # The id is what we show, so it stands even if it dangles.
                 listed = self._streams if recorded == "stream_id" else self._queues
-                self._tables.resolve([0, *listed], columns[name], where)
+                self._tables.resolve([0, *listed], columns[name], where, variant)
         return columns
+
+    def _repeating(self, table: str) -> Collection[str]:
+        """Our own files say of each row which of its values are placeholders."""
+        return OF_A_VARIANT if table == "kernel_dispatch" and not self._is_ours else ()
 
     def _integers_of(self, table: str) -> str:
         run = self._tables.run
@@ -239,7 +263,12 @@ class RunReader:
         return calls
 
     def _drop_repeats(
-        self, calls: Columns, kernels: Columns, copies: Columns, allocations: Columns
+        self,
+        calls: Columns,
+        kernels: Columns,
+        variants: Columns,
+        copies: Columns,
+        allocations: Columns,
     ) -> None:
         """Builds of rocprofiler-systems write each GPU event a second time, as a region."""
         for events, categories in (
@@ -247,16 +276,19 @@ class RunReader:
             (copies, [model.COPY_CATEGORY]),
             (allocations, [model.ALLOCATION_CATEGORY, model.SCRATCH_CATEGORY]),
         ):
-            repeated = repeats(calls, [self._strings.intern(name) for name in categories], events)
+            repeated = repeats(
+                calls, [self._strings.intern(name) for name in categories], events, variants
+            )
             self._notes.add(Note.DUPLICATES, repeated)
             keep_rows(calls, ~repeated)
 
-    def _symbols(self, kernels: Columns) -> list[Symbol]:
+    def _symbols(self, kernels: Columns, variant: Ints | None) -> list[Symbol]:
         kernels["symbol"], symbols = self._used_entries(
             kernels["symbol"],
             "kernel_dispatch.kernel_id",
             self._catalogue.symbols,
             unknown_symbol,
+            variant,
         )
         return symbols
 
@@ -275,25 +307,32 @@ class RunReader:
         column: str,
         read: Callable[[set[int]], dict[int, Entry]],
         placeholder: Callable[[int], Entry],
+        variant: Ints | None = None,
     ) -> tuple[Ints, list[Entry]]:
         rows, found = distinct(ids)
         used = [id for (id,) in found]
         entries = read(set(used))
         if len(entries) < len(used):
-            self._tables.resolve(entries, ids, column)
+            self._tables.resolve(entries, ids, column, variant)
         return rows, [entries.get(id) or placeholder(id) for id in used]
 
     def _attach_event(self, columns: Columns) -> None:
         event = columns.pop("event")
         columns["corr_id"] = gather(self._events.corr_id, event)
-        columns["arguments_begin"], columns["arguments_end"] = self._events.claim_arguments(event)
+        if len(self._events.arguments["name"]):
+            columns["arguments_begin"], columns["arguments_end"] = self._events.claim_arguments(
+                event
+            )
 
-    def _by_process(self, columns: Columns, table: str) -> list[Columns]:
+    def _by_process(self, columns: Columns, table: str, variants: Columns) -> list[Columns]:
         """Split a table into each listed process's rows, and then all other rows."""
         resolve, count = self._tables.resolve, len(self._processes)
-        columns["thread"] = resolve(self._threads, columns.pop("thread_id"), f"{table}.tid")
-        process = resolve(self._processes, columns.pop("process_id"), f"{table}.pid")
+        variant = columns.get(VARIANT)
+        owners = columns if variant is None else variants
+        owners["thread"] = resolve(self._threads, owners.pop("thread_id"), f"{table}.tid", variant)
+        process = resolve(self._processes, owners.pop("process_id"), f"{table}.pid", variant)
         process[process == ABSENT] = 0 if count == 1 else count
+        process = process if variant is None else gather(process, variant)
         return split_rows(columns, process, count + 1)
 
 

@@ -1,22 +1,22 @@
 """A run's large tables as raw columns, and references between them, the broken ones counted."""
 
-from collections.abc import Container, Iterable
+from collections.abc import Collection, Container, Iterable
 
 import numpy as np
 
-from perfetto_rocm._native.builder import ColumnBuilder
 from perfetto_rocm._native.joins import find_rows, gather
 from perfetto_rocm._native.strings import StringPool
 from perfetto_rocm.formats import rocpd as layout
 from perfetto_rocm.model.columns import ABSENT, Columns, Ints, absent, as_ints
 from perfetto_rocm.model.note_kinds import Note
 from perfetto_rocm.model.notes import Notes
+from perfetto_rocm.model.variants import VARIANT
 from perfetto_rocm.sources.rocpd.schema import EVENT_TABLES, Run
 from perfetto_rocm.sources.sqlite.ahead import ReadAhead
-from perfetto_rocm.sources.sqlite.database import Kind
+from perfetto_rocm.sources.sqlite.filling import Filled, Kind
 from perfetto_rocm.support.progress import Advance
 
-Ahead = ReadAhead[dict[str, ColumnBuilder]]
+Ahead = ReadAhead[Filled]
 
 
 class Tables:
@@ -36,38 +36,57 @@ class Tables:
         text: str = "",
         reals: str = "",
         strings: StringPool | None = None,
+        repeating: Collection[str] = (),
     ) -> Columns:
-        """Columns that the table lacks are all ABSENT; a table that the run lacks has no rows."""
+        """Columns that the table lacks are all ABSENT; a table that the run lacks has no rows.
+
+        Those in `repeating` have a row for each variant, and VARIANT is then among the others.
+        """
         kinds = _kinds(integers, text, reals)
         columns: Columns = {}
         if relation := self.run.tables.get(table):
             present, moved = self._stored(table, kinds)
-            builders = self._ahead.take(table, self._advance) or self.run.database.read_columns(
-                relation, present, strings or self.strings, self._advance, self.run.only(table)
+            pool, only = strings or self.strings, self.run.only(table)
+            columns, mistyped = self._ahead.take(
+                table, self._advance
+            ) or self.run.database.read_columns(
+                relation, present, pool, self._advance, only, repeating
             )
-            for name, builder in builders.items():
-                self.notes.add(Note.MISTYPED, builder.mistyped, f"{table}.{name}")
-                columns[name] = builder.finish()
+            for name, count in mistyped.items():
+                self.notes.add(Note.MISTYPED, count, f"{table}.{name}")
             rows = {
-                key: self.resolve(self._target(target)["id"], columns[key], f"{table}.{key}")
+                key: self.resolve(
+                    self._target(target)["id"],
+                    columns[key],
+                    f"{table}.{key}",
+                    columns[VARIANT] if key in repeating else None,
+                )
                 for key, target in dict.fromkeys(move[:2] for move in moved.values())
             }
             for name, (key, target, theirs) in moved.items():
                 columns[name] = gather(self._target(target)[theirs], rows[key])
-            columns = {name: column for name, column in columns.items() if name in kinds}
+            columns = {name: own for name, own in columns.items() if name in (*kinds, VARIANT)}
         count = max(map(len, columns.values()), default=0)
+        if repeating and VARIANT not in columns:
+            columns[VARIANT] = np.zeros(count, np.int32)
         for name in kinds.keys() - columns.keys():
-            columns[name] = np.full(count, np.nan) if kinds[name] == "real" else absent(count)
+            size = int(columns[VARIANT].max(initial=ABSENT)) + 1 if name in repeating else count
+            columns[name] = np.full(size, np.nan) if kinds[name] == "real" else absent(size)
         return columns
 
     def read_ahead(
-        self, table: str, integers: str, text: str = "", strings: StringPool | None = None
+        self,
+        table: str,
+        integers: str,
+        text: str = "",
+        strings: StringPool | None = None,
+        repeating: Collection[str] = (),
     ) -> None:
         """Prepare for `read` with the same arguments. Any text must be for a pool of its own."""
         if table in self.run.tables and self.run.guid is None:
             present = self._stored(table, _kinds(integers, text, ""))[0]
-            pool = strings or StringPool()
-            if walk := self.run.database.page_walk(self.run.tables[table], present, pool):
+            pool, relation = strings or StringPool(), self.run.tables[table]
+            if walk := self.run.database.page_walk(relation, present, pool, repeating):
                 self._ahead.begin(table, walk)
 
     def _stored(
@@ -99,11 +118,17 @@ class Tables:
             self._targets[table] = self.read(table, f"id {names}")
         return self._targets[table]
 
-    def resolve(self, ids: Ints | Iterable[int], references: Ints, column: str) -> Ints:
-        """Return the row of `ids` that each reference means."""
+    def resolve(
+        self, ids: Ints | Iterable[int], references: Ints, column: str, variant: Ints | None = None
+    ) -> Ints:
+        """Return the row of `ids` that each reference means. With `variant`, they are variants'."""
         rows = find_rows(ids if isinstance(ids, np.ndarray) else as_ints(list(ids)), references)
         if rows.min(initial=0) == ABSENT:
-            self.notes.add(Note.DANGLING, (rows == ABSENT) & (references != ABSENT), column)
+            dangles = (rows == ABSENT) & (references != ABSENT)
+            if dangles.any():
+                self.notes.add(
+                    Note.DANGLING, dangles if variant is None else dangles[variant], column
+                )
         return rows
 
     def text(self, references: Ints, column: str, default: str, table: str = "string") -> Ints:

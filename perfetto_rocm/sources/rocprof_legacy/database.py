@@ -78,7 +78,7 @@ def _columns(
 ) -> Columns:
     # SQLite ignores the case of ASCII letters only.
     lower = {name: name.encode().lower().decode() for name in kinds}
-    builders = database.read_columns(
+    columns, mistyped = database.read_columns(
         table.lower(),
         {
             lower[name]: "integer" if kind == "fractional_time" else kind
@@ -87,8 +87,8 @@ def _columns(
         strings,
         advance,
     )
-    notes.add(Note.MISTYPED, sum(builder.mistyped for builder in builders.values()), table)
-    return {name: builders[lower[name]].finish() for name in kinds}
+    notes.add(Note.MISTYPED, sum(mistyped.values()), table)
+    return {name: columns[lower[name]] for name in kinds}
 
 
 def _events(name: str, table: RawTable, notes: Notes) -> Columns:

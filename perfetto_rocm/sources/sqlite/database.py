@@ -1,20 +1,19 @@
 """An open database: its relations, and their rows as columns."""
 
 import sqlite3
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import islice
-from typing import Literal, NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias
 
-from perfetto_rocm._native.builder import ColumnBuilder
 from perfetto_rocm._native.pages import DamagedPage, walk_table
 from perfetto_rocm._native.strings import StringPool
+from perfetto_rocm.sources.sqlite.filling import Filled, Filling, Kind
 from perfetto_rocm.sources.sqlite.metering import metered_rows
 from perfetto_rocm.sources.sqlite.page_layout import PageLayout
 from perfetto_rocm.support.limits import PastLimit
 from perfetto_rocm.support.progress import Advance
 
-Kind: TypeAlias = Literal["integer", "real", "text"]
 Value: TypeAlias = int | float | bytes | None
 Filter: TypeAlias = tuple[str, Value]  # It keeps only the rows whose column has this value.
 
@@ -121,27 +120,24 @@ class Database:
         strings: StringPool,
         advance: Advance,
         only: Filter | None = None,
-    ) -> dict[str, ColumnBuilder]:
-        """Fill a builder for each of the relation's columns in `kinds`, the fastest way."""
-        if only is None and (walk := self.page_walk(relation, kinds, strings)):
+        repeating: Collection[str] = (),
+    ) -> Filled:
+        """Read the relation's columns in `kinds`, the fastest way. See Filling for `repeating`."""
+        if only is None and (walk := self.page_walk(relation, kinds, strings, repeating)):
             return walk(advance)
-        return self._columns_of_rows(relation, kinds, strings, advance, only)
+        return self._fill_from_rows(relation, Filling(kinds, strings, repeating), advance, only)
 
-    def _columns_of_rows(
-        self,
-        relation: str,
-        kinds: Mapping[str, Kind],
-        strings: StringPool,
-        advance: Advance,
-        only: Filter | None = None,
-    ) -> dict[str, ColumnBuilder]:
-        builders = {name: ColumnBuilder(kind, strings) for name, kind in kinds.items()}
-        selected = self.rows(relation, list(kinds), only)
+    def _fill_from_rows(
+        self, relation: str, filling: Filling, advance: Advance, only: Filter | None = None
+    ) -> Filled:
+        builders = filling.builders
+        selected = self.rows(relation, list(builders), only)
         while rows := list(islice(selected, ROWS_PER_FETCH)):
             for builder, values in zip(builders.values(), zip(*rows, strict=True), strict=True):
                 builder.extend(values)
+            filling.set_variants_aside()
             advance(len(rows) * TYPICAL_ROW_BYTES)
-        return builders
+        return filling.finish()
 
     def _has_plain_pages(self, relation: str, layout: PageLayout) -> bool:
         if self.is_computed(relation):
@@ -149,8 +145,12 @@ class Database:
         return layout.read(self._roots[relation], 1) not in INDEX_PAGE_TYPES
 
     def page_walk(
-        self, relation: str, kinds: Mapping[str, Kind], strings: StringPool
-    ) -> Callable[[Advance], dict[str, ColumnBuilder]] | None:
+        self,
+        relation: str,
+        kinds: Mapping[str, Kind],
+        strings: StringPool,
+        repeating: Collection[str],
+    ) -> Callable[[Advance], Filled] | None:
         """Return None if the page reader cannot do it. Another thread may call the result."""
         if not (layout := self._layout) or not self._has_plain_pages(relation, layout):
             return None
@@ -162,8 +162,14 @@ class Database:
             row: tuple[Value] | None = self._query(query, rowid).fetchone()
             return row[0] if row else None
 
-        def walk(advance: Advance) -> dict[str, ColumnBuilder]:
-            builders = {name: ColumnBuilder(kind, strings) for name, kind in kinds.items()}
+        def walk(advance: Advance) -> Filled:
+            filling = Filling(kinds, strings, repeating)
+            builders = filling.builders
+
+            def report(size: int) -> None:
+                filling.set_variants_aside()
+                advance(size)
+
             stored = {
                 columns[name].position: builder
                 for name, builder in builders.items()
@@ -171,13 +177,13 @@ class Database:
             }
             rowids = builders.get(alias) if alias else None
             try:
-                walk_table(layout, self._roots[relation], stored, rowids, default_of, advance)
+                walk_table(layout, self._roots[relation], stored, rowids, default_of, report)
             except (DamagedPage, PastLimit):
                 if not layout.is_outdated():
                     raise
             if layout.is_outdated():
-                return self._columns_of_rows(relation, kinds, strings, advance)
-            return builders
+                return self._fill_from_rows(relation, Filling(kinds, strings, repeating), advance)
+            return filling.finish()
 
         return walk
 
