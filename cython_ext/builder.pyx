@@ -25,9 +25,9 @@ cdef class ColumnBuilder:
     cdef object strings  # This keeps the pool alive.
     cdef readonly object capsule
 
-    def __cinit__(self, str kind, strings, bint is_transient=False):
+    def __cinit__(self, str kind, strings):
         self.strings = strings
-        self.column.kind, self.column.is_transient = KINDS[kind], is_transient
+        self.column.kind = KINDS[kind]
         self.column.strings = pool_of(strings)
         room(&self.column.values, 0)
         self.capsule = PyCapsule_New(&self.column, b"Column", NULL)
@@ -59,12 +59,6 @@ cdef class ColumnBuilder:
         if self.capsule is not None:
             set_capacity(&self.column.values, self.column.values.size + 1)
         self.capsule = None  # The array shares our memory, which must not move again.
-        return self.so_far()
-
-    def clear(self):
-        self.column.values.size = 0
-
-    def so_far(self):
         if self.column.kind == REAL:
             return np.frombuffer(self, np.float64)
         return np.frombuffer(self, np.int64 if self.column.wide else np.int32)

@@ -19,7 +19,6 @@ cdef enum Kind:
 cdef struct Column:
     Kind kind
     bint wide  # Values take eight bytes. Integers start at four and widen when one needs it.
-    bint is_transient  # It is cleared now and then, so it needs no room for a whole table.
     Bytes values
     Pool* strings
     int64_t mistyped

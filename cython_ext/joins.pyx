@@ -1,7 +1,7 @@
 """Linear-time joins and groupings of integer columns, without numpy's 64-bit temporaries."""
 
 from cpython.buffer cimport PyBUF_C_CONTIGUOUS, PyBUF_WRITABLE, PyBuffer_Release, PyObject_GetBuffer
-from growable cimport release, zeroed
+from growable cimport release, unlikely, zeroed
 from ints cimport ABSENT, Ints, at, at_or_absent, ints, ints_of_size, store
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
 from libc.string cimport memcmp, memset
@@ -13,6 +13,7 @@ import numpy as np
 cdef enum:
     MAX_KEYS = 16
     BLOCK_ROWS = 256
+    SMALLEST_HASHED = 4096
     FEW = 2048  # Most columns have fewer distinct values, so their table stays in the cache.
 
 
@@ -156,6 +157,28 @@ cdef bint is_constant(Ints column) noexcept nogil:
     return not memcmp(column.data, <char*>column.data + width, (column.size - 1) * width)
 
 
+cdef object factorize_small(Ints keys):
+    """Most columns are rows of a short list, and need no hash. Return None for any other."""
+    cdef int32_t[SMALLEST_HASHED + 1] code_of
+    cdef Py_ssize_t row, count = 0
+    cdef size_t place = 0
+    codes = np.empty(keys.size, np.int32)
+    first_rows = np.empty(min(keys.size, SMALLEST_HASHED + 1), np.int32)
+    cdef int32_t* code = <int32_t*>ints(codes).data
+    cdef int32_t* first = <int32_t*>ints(first_rows).data
+    memset(code_of, ABSENT, sizeof(code_of))
+    with nogil:
+        for row in range(keys.size):
+            place = <size_t>at(keys, row) - <size_t>ABSENT
+            if place > SMALLEST_HASHED:
+                break
+            if unlikely(code_of[place] == ABSENT):
+                code_of[place], first[count] = count, row
+                count += 1
+            code[row] = code_of[place]
+    return None if place > SMALLEST_HASHED else (codes, first_rows[:count].copy())
+
+
 def factorize(*columns):
     cdef Ints[MAX_KEYS] keys
     cdef int width = 0
@@ -167,6 +190,8 @@ def factorize(*columns):
         width += size > 0 and not is_constant(keys[width])
     if not width:
         return np.zeros(size, np.int32), np.zeros(min(size, 1), np.int32)
+    if width == 1 and (few := factorize_small(keys[0])):
+        return few
     codes, first_rows = np.empty(size, np.int32), np.empty(size, np.int32)
     cdef int32_t* code = <int32_t*>ints(codes).data
     cdef int32_t* first = <int32_t*>ints(first_rows).data

@@ -27,7 +27,7 @@ cdef class Packer:
     cdef Ints ends
     cdef int max_depth
     cdef Lane* lanes
-    cdef int32_t* enclosing  # Each row has the event that encloses it.
+    cdef int32_t* enclosing  # A row that lies within another event has that one.
     cdef int32_t* heap  # The lanes past SCANNED, the first to be free on top.
     cdef int32_t lane_count, last_filled
 
@@ -46,23 +46,28 @@ cdef class Packer:
         self, int32_t index, int32_t row, int64_t start, int64_t end
     ) noexcept nogil:
         cdef Lane* lane = &self.lanes[index]
-        while lane.depth and at(self.ends, lane.top) <= start:
+        if lane.busy_until <= start:
+            lane[0] = Lane(row, 1, end)
+            return True
+        while at(self.ends, lane.top) <= start:  # The outermost event is still open.
             lane.top = self.enclosing[lane.top]
             lane.depth -= 1
-        if lane.depth == 0:
-            lane.busy_until = end
-        elif lane.depth >= self.max_depth or at(self.ends, lane.top) < end:
+        if lane.depth >= self.max_depth or at(self.ends, lane.top) < end:
             return False
         self.enclosing[row] = lane.top
         lane.top = row
         lane.depth += 1
         return True
 
-    cdef int32_t place(self, int32_t row, int64_t start, int64_t end) noexcept nogil:
+    cdef inline int32_t place(self, int32_t row, int64_t start, int64_t end) noexcept nogil:
         cdef int32_t index
         for index in range(min(self.lane_count, <int32_t>SCANNED)):
             if self.enter(index, row, start, end):
                 return index
+        return self.place_further(row, start, end)
+
+    cdef int32_t place_further(self, int32_t row, int64_t start, int64_t end) noexcept nogil:
+        cdef int32_t index
         if self.lane_count > SCANNED:
             index = self.last_filled
             if self.lanes[index].busy_until > start and self.enter(index, row, start, end):
@@ -75,8 +80,7 @@ cdef class Packer:
                 return index
         index = self.lane_count
         self.lane_count += 1
-        self.lanes[index] = Lane(0, 0, 0)
-        self.enter(index, row, start, end)
+        self.lanes[index] = Lane(row, 1, end)
         if index >= SCANNED:
             self.rise(index)
         self.last_filled = index

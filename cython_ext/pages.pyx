@@ -63,7 +63,8 @@ cdef class TableWalker:
     cdef dict builders, defaults
     cdef object default_of, report
 
-    def __cinit__(self, layout, dict builders, rowid_builder, default_of, report):
+    def __cinit__(self, layout, columns, default_of, report):
+        cdef dict builders = columns.stored
         self.fd, self.page_size, self.usable, self.page_count = layout[:4]
         self.wal_fd = layout.wal.fd if layout.wal else ABSENT
         self.wal_offsets = ints(layout.wal_offsets)
@@ -73,9 +74,13 @@ cdef class TableWalker:
         self.default_of, self.report = default_of, report
         records.set_up(&self.decoder, len(builders))
         for index, position in enumerate(sorted(builders)):
-            self.decoder.wanted[<size_t>index] = Wanted(position, column_of(builders[position]))
-        if rowid_builder is not None:
-            self.decoder.rowid_column = column_of(rowid_builder)
+            self.decoder.wanted[<size_t>index] = Wanted(
+                position, column_of(builders[position]), position in columns.repeating
+            )
+        if columns.rowids is not None:
+            self.decoder.rowid_column = column_of(columns.rowids)
+        if columns.repeating:
+            records.set_up_variants(&self.decoder, column_of(columns.variant))
 
     def __dealloc__(self):
         for depth in range(MAX_DEPTH):
@@ -240,15 +245,12 @@ cdef class TableWalker:
 
     cdef int reserve(self) except -1 nogil:
         """Columns that grow are copied, and leave holes. The first rows have shown their widths."""
-        cdef Py_ssize_t index
-        cdef Column* column
-        cdef size_t size
-        for index in range(-1, self.decoder.wanted_count):
-            column = self.decoder.wanted[index].column if index >= 0 else self.decoder.rowid_column
-            if column != NULL and not column.is_transient:
-                size = 8 if column.wide or column.kind == REAL else 4
-                size *= self.expected_rows + BATCH_ROWS
-                set_capacity(&column.values, max(size, column.values.capacity))
+        cdef Py_ssize_t index, rows = self.expected_rows + BATCH_ROWS
+        reserve_rows(self.decoder.rowid_column, rows)
+        reserve_rows(self.decoder.variant_column, rows)
+        for index in range(self.decoder.wanted_count):
+            if not self.decoder.wanted[index].repeats:
+                reserve_rows(self.decoder.wanted[index].column, rows)
         self.expected_rows = 0
         return 0
 
@@ -295,14 +297,21 @@ cdef class TableWalker:
         return 0
 
 
+cdef int reserve_rows(Column* column, size_t rows) except -1 nogil:
+    if column == NULL:
+        return 0
+    cdef size_t size = rows * (8 if column.wide or column.kind == REAL else 4)
+    return set_capacity(&column.values, max(size, column.values.capacity))
+
+
 cdef inline int64_t child(
     const uint8_t* page, const uint8_t* header, int64_t cells, int64_t index
 ) noexcept nogil:
     return u32(header + 8 if index == cells else page + u16(header + 12 + 2 * index))
 
 
-def walk_table(layout, int64_t root, builders, rowid_builder, default_of, report):
-    cdef TableWalker walker = TableWalker(layout, builders, rowid_builder, default_of, report)
+def walk_table(layout, int64_t root, columns, default_of, report):
+    cdef TableWalker walker = TableWalker(layout, columns, default_of, report)
     with nogil:
         walker.expected_rows = walker.estimate_rows(root)
         walker.visit(walker.read_pages(&walker.batches[0], root, 1), root, 0)

@@ -9,6 +9,15 @@ from ints cimport ABSENT
 from libc.stdint cimport int8_t, int32_t, int64_t, uint8_t, uint32_t, uint64_t
 from libc.string cimport memcpy, memset
 from pool cimport intern_text
+from variant_memos cimport (
+    KEY_BYTES,
+    VARIANT_MEMO_BITS,
+    KeyLayout,
+    VariantMemo,
+    add_to_layout,
+    begin_layout,
+    recall,
+)
 
 
 cdef extern from * nogil:
@@ -21,7 +30,7 @@ cdef extern from * nogil:
 
 
 cdef enum:
-    SLACK = 32  # So many bytes may be read past a record's end.
+    SLACK = KEY_BYTES  # So many bytes may be read past a record's end.
     BATCH_ROWS = 256
     MOST_SHAPES = 4 * BATCH_ROWS
     SHAPE_BITS = 12
@@ -50,6 +59,7 @@ cdef struct Shape:
     Field* fields
     uint64_t last_batch  # This is the number of the last batch with a row of this shape.
     Py_ssize_t field_count  # A row that is older than an added column has fewer than are wanted.
+    KeyLayout key
 
 
 # Most short texts are repeats, and remembering recent ones beats the pool's lookup.
@@ -62,21 +72,27 @@ cdef struct Memo:
 cdef struct Wanted:
     Py_ssize_t position  # This is its place in the record.
     Column* column
+    bint repeats  # It gets a row only for a variant that is not remembered.
 
 
 cdef struct Decoder:
     Wanted* wanted  # These are sorted by position.
     Py_ssize_t wanted_count
     Column* rowid_column
+    Column* variant_column  # It gets each row's place in the columns that repeat, if any do.
+    VariantMemo* variant_memos
+    int32_t variant_count
     # These rows wait to be decoded, so their records must stay where they are.
     Py_ssize_t row_count
     const uint8_t* record_of_row[BATCH_ROWS]
     const Field* fields_of_row[BATCH_ROWS]
+    const Shape* shape_of_row[BATCH_ROWS]
     int64_t[BATCH_ROWS] rowids
     uint64_t batch  # It counts from 1.
     Py_ssize_t batch_shape_count
     const Field* fields_of_batch_shape[BATCH_ROWS]
     Py_ssize_t shape_count
+    uint64_t shapes_parsed
     Shape* shapes
     Field* fields
     Shape* recent_shapes[1 << SHAPE_BITS]
@@ -92,7 +108,14 @@ cdef inline int set_up(Decoder* decoder, Py_ssize_t wanted_count) except -1:
     return 0
 
 
+cdef inline int set_up_variants(Decoder* decoder, Column* column) except -1:
+    decoder.variant_column = column
+    decoder.variant_memos = <VariantMemo*>zeroed(1 << VARIANT_MEMO_BITS, sizeof(VariantMemo))
+    return 0
+
+
 cdef inline void tear_down(Decoder* decoder) noexcept:
+    release(decoder.variant_memos)
     release(decoder.wanted)
     release(decoder.shapes)
     release(decoder.fields)
@@ -180,7 +203,26 @@ cdef inline Shape* parse_shape(
         position, offset = position + 1, offset + width
     shape.field_count, shape.least_size, shape.last_batch = count, offset, 0
     decoder.shape_count += 1
+    if decoder.variant_column != NULL:
+        lay_out_key(decoder, shape)
     return shape
+
+
+cdef inline void lay_out_key(Decoder* decoder, Shape* shape) noexcept nogil:
+    """Only plain integers are remembered, as every other value must be counted."""
+    cdef Py_ssize_t index
+    cdef bint is_first = True
+    decoder.shapes_parsed += 1
+    for index in range(shape.field_count):
+        if decoder.wanted[index].repeats:
+            if is_first:
+                begin_layout(&shape.key, decoder.shapes_parsed, shape.fields[index].offset)
+            add_to_layout(&shape.key, shape.fields[index].offset, shape.fields[index].width)
+            is_first = False
+            if not shape.fields[index].has_fast_path or decoder.wanted[index].column.kind == TEXT:
+                shape.key.number = 0
+    if is_first or shape.field_count < decoder.wanted_count:
+        shape.key.number = 0
 
 
 cdef inline Field field_of(
@@ -206,7 +248,7 @@ cdef inline void add_row(
     """The caller must decode the rows once there are BATCH_ROWS."""
     cdef Py_ssize_t row = decoder.row_count
     decoder.record_of_row[row], decoder.fields_of_row[row] = record, shape.fields
-    decoder.rowids[row], decoder.row_count = rowid, row + 1
+    decoder.shape_of_row[row], decoder.rowids[row], decoder.row_count = shape, rowid, row + 1
     if unlikely(shape.last_batch != decoder.batch):
         shape.last_batch = decoder.batch
         decoder.fields_of_batch_shape[decoder.batch_shape_count] = shape.fields
@@ -222,8 +264,12 @@ cdef inline int decode_rows(Decoder* decoder, Py_ssize_t field_count) except -1 
     if decoder.rowid_column != NULL and not try_rowids(decoder):
         for row in range(decoder.row_count):
             put_integer(decoder.rowid_column, decoder.rowids[row])
+    if decoder.variant_column != NULL:
+        put_variants(decoder, field_count)
     for index in range(field_count):
         column = decoder.wanted[index].column
+        if decoder.wanted[index].repeats:
+            continue
         if column.kind == TEXT:
             put_texts(decoder, index)
         elif column.kind != INTEGER or not try_integers(decoder, index):
@@ -231,6 +277,23 @@ cdef inline int decode_rows(Decoder* decoder, Py_ssize_t field_count) except -1 
                 put_value(column, decoder.record_of_row[row], &decoder.fields_of_row[row][index])
     decoder.row_count = decoder.batch_shape_count = 0
     decoder.batch += 1
+    return 0
+
+
+cdef inline int put_variants(Decoder* decoder, Py_ssize_t field_count) except -1 nogil:
+    cdef Py_ssize_t index, row, count = decoder.row_count
+    cdef int32_t* out = <int32_t*>room(&decoder.variant_column.values, 4 * count)
+    cdef const uint8_t* record
+    cdef const Shape* shape
+    for row in range(count):
+        record, shape = decoder.record_of_row[row], decoder.shape_of_row[row]
+        out[row] = recall(decoder.variant_memos, &shape.key, record, decoder.variant_count)
+        if unlikely(out[row] == decoder.variant_count):
+            decoder.variant_count += 1
+            for index in range(field_count):
+                if decoder.wanted[index].repeats:
+                    put_value(decoder.wanted[index].column, record, &shape.fields[index])
+    decoder.variant_column.values.size += 4 * count
     return 0
 
 

@@ -8,19 +8,10 @@ from perfetto_rocm._native.strings import StringPool
 class ColumnBuilder:
     """NULL becomes ABSENT, or NaN among reals. Text becomes its id in `strings`."""
 
-    def __init__(
-        self,
-        kind: Literal["integer", "real", "text"],
-        strings: StringPool,
-        is_transient: bool = False,
-    ) -> None:
-        """A transient column is cleared now and then, and gets no room for a whole table."""
+    def __init__(self, kind: Literal["integer", "real", "text"], strings: StringPool) -> None: ...
     @property
     def mistyped(self) -> int:
         """Return how many values could not be read as this kind, and were taken as NULL."""
     def extend(self, values: Iterable[int | float | bytes | None]) -> None: ...
-    def so_far(self) -> NDArray[Any]:
-        """Return what `finish` would. The array must be gone before a value is added."""
-    def clear(self) -> None: ...
     def finish(self) -> NDArray[Any]:
         """float64 for reals, else int32 if that holds every value, else int64."""

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, BinaryIO
 
 from zlib_ng import zlib_ng
 
+from perfetto_rocm._native.disk import expect_bytes
 from perfetto_rocm.support.compression import GZIP_FRAMING
 from perfetto_rocm.timeline.extent import Extent
 
@@ -18,6 +19,7 @@ Encode = Callable[[], Encoded]
 GZIP_LEVEL = 2
 # Starting threads costs a small trace more than they save it.
 BYTES_BEFORE_THREADS = 1 << 20
+BYTES_WORTH_RESERVING = 1 << 20
 MOST_THREADS = 8  # More outrun the one writer, and each holds a chunk.
 
 
@@ -60,5 +62,7 @@ class ChunkStream:
         return packed(encode(), self._compress)
 
     def _write(self, stored: Encoded, extent: Extent) -> None:
+        if len(stored) >= BYTES_WORTH_RESERVING:
+            expect_bytes(self._file.fileno(), len(stored))
         self._file.write(stored)
         self._extent = self._extent.then(extent)

@@ -19,7 +19,7 @@ from perfetto_rocm._native.pages import DamagedPage, walk_table
 from perfetto_rocm._native.strings import StringPool
 from perfetto_rocm.sources.sqlite import database as database_module
 from perfetto_rocm.sources.sqlite.opening import open_database
-from perfetto_rocm.sources.sqlite.page_layout import PageLayout
+from perfetto_rocm.sources.sqlite.page_layout import PageLayout, WantedColumns
 from tests.support.effort import IS_THOROUGH
 from tests.support.sql import execute
 
@@ -195,8 +195,7 @@ def walk(path, page_count):
         walk_table(
             PageLayout(file.fileno(), 512, 512, page_count),
             2,
-            {1: builder},
-            None,
+            WantedColumns({1: builder}, None, set(), builder),
             lambda *_: None,
             lambda _: None,
         )

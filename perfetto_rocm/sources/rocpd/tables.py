@@ -13,7 +13,7 @@ from perfetto_rocm.model.notes import Notes
 from perfetto_rocm.model.variants import VARIANT
 from perfetto_rocm.sources.rocpd.schema import EVENT_TABLES, Run
 from perfetto_rocm.sources.sqlite.ahead import ReadAhead
-from perfetto_rocm.sources.sqlite.filling import Filled, Kind
+from perfetto_rocm.sources.sqlite.database import Filled, Kind
 from perfetto_rocm.support.progress import Advance
 
 Ahead = ReadAhead[Filled]
@@ -40,7 +40,7 @@ class Tables:
     ) -> Columns:
         """Columns that the table lacks are all ABSENT; a table that the run lacks has no rows.
 
-        Those in `repeating` have a row for each variant, and VARIANT is then among the others.
+        If VARIANT is among the columns, those in `repeating` have only a row for each variant.
         """
         kinds = _kinds(integers, text, reals)
         columns: Columns = {}
@@ -59,7 +59,7 @@ class Tables:
                     self._target(target)["id"],
                     columns[key],
                     f"{table}.{key}",
-                    columns[VARIANT] if key in repeating else None,
+                    columns.get(VARIANT) if key in repeating else None,
                 )
                 for key, target in dict.fromkeys(move[:2] for move in moved.values())
             }
@@ -67,10 +67,9 @@ class Tables:
                 columns[name] = gather(self._target(target)[theirs], rows[key])
             columns = {name: own for name, own in columns.items() if name in (*kinds, VARIANT)}
         count = max(map(len, columns.values()), default=0)
-        if repeating and VARIANT not in columns:
-            columns[VARIANT] = np.zeros(count, np.int32)
         for name in kinds.keys() - columns.keys():
-            size = int(columns[VARIANT].max(initial=ABSENT)) + 1 if name in repeating else count
+            is_of_variants = name in repeating and VARIANT in columns
+            size = int(columns[VARIANT].max(initial=ABSENT)) + 1 if is_of_variants else count
             columns[name] = np.full(size, np.nan) if kinds[name] == "real" else absent(size)
         return columns
 

@@ -2,7 +2,6 @@
 
 import sqlite3
 from collections.abc import Callable
-from contextvars import copy_context
 from typing import TYPE_CHECKING, Generic, TypeVar
 
 from perfetto_rocm.support.progress import Advance
@@ -34,8 +33,7 @@ class ReadAhead(Generic[Result]):
             steps.append(size)
 
         self._pool = self._pool or futures.ThreadPoolExecutor(self._threads)
-        # The context tells numpy that its arrays may spill.
-        self._begun[key] = self._pool.submit(copy_context().run, walk, advance), steps
+        self._begun[key] = self._pool.submit(walk, advance), steps
 
     def take(self, key: str, advance: Advance) -> Result | None:
         """Return None if no thread has started on it, so that the caller does the work."""

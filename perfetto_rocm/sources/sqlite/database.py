@@ -4,16 +4,19 @@ import sqlite3
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import islice
-from typing import NamedTuple, TypeAlias
+from typing import Literal, NamedTuple, TypeAlias
 
+from perfetto_rocm._native.builder import ColumnBuilder
 from perfetto_rocm._native.pages import DamagedPage, walk_table
 from perfetto_rocm._native.strings import StringPool
-from perfetto_rocm.sources.sqlite.filling import Filled, Filling, Kind
+from perfetto_rocm.model.columns import Columns
+from perfetto_rocm.model.variants import VARIANT
 from perfetto_rocm.sources.sqlite.metering import metered_rows
-from perfetto_rocm.sources.sqlite.page_layout import PageLayout
+from perfetto_rocm.sources.sqlite.page_layout import PageLayout, WantedColumns
 from perfetto_rocm.support.limits import PastLimit
 from perfetto_rocm.support.progress import Advance
 
+Kind: TypeAlias = Literal["integer", "real", "text"]
 Value: TypeAlias = int | float | bytes | None
 Filter: TypeAlias = tuple[str, Value]  # It keeps only the rows whose column has this value.
 
@@ -28,6 +31,11 @@ class ColumnInfo(NamedTuple):
     in_primary_key: bool
     generated: bool
     name: str  # This is as the file spells it.
+
+
+class Filled(NamedTuple):
+    columns: Columns
+    mistyped: dict[str, int]  # So many values of each column were of another kind.
 
 
 class Database:
@@ -122,22 +130,29 @@ class Database:
         only: Filter | None = None,
         repeating: Collection[str] = (),
     ) -> Filled:
-        """Read the relation's columns in `kinds`, the fastest way. See Filling for `repeating`."""
+        """Read the relation's columns in `kinds`, the fastest way.
+
+        The page reader adds VARIANT, which has each row's place in the columns of `repeating`.
+        """
         if only is None and (walk := self.page_walk(relation, kinds, strings, repeating)):
             return walk(advance)
-        return self._fill_from_rows(relation, Filling(kinds, strings, repeating), advance, only)
+        return self._columns_of_rows(relation, kinds, strings, advance, only)
 
-    def _fill_from_rows(
-        self, relation: str, filling: Filling, advance: Advance, only: Filter | None = None
+    def _columns_of_rows(
+        self,
+        relation: str,
+        kinds: Mapping[str, Kind],
+        strings: StringPool,
+        advance: Advance,
+        only: Filter | None = None,
     ) -> Filled:
-        builders = filling.builders
-        selected = self.rows(relation, list(builders), only)
+        builders = {name: ColumnBuilder(kind, strings) for name, kind in kinds.items()}
+        selected = self.rows(relation, list(kinds), only)
         while rows := list(islice(selected, ROWS_PER_FETCH)):
             for builder, values in zip(builders.values(), zip(*rows, strict=True), strict=True):
                 builder.extend(values)
-            filling.set_variants_aside()
             advance(len(rows) * TYPICAL_ROW_BYTES)
-        return filling.finish()
+        return _finished(builders)
 
     def _has_plain_pages(self, relation: str, layout: PageLayout) -> bool:
         if self.is_computed(relation):
@@ -163,32 +178,34 @@ class Database:
             return row[0] if row else None
 
         def walk(advance: Advance) -> Filled:
-            filling = Filling(kinds, strings, repeating)
-            builders = filling.builders
-
-            def report(size: int) -> None:
-                filling.set_variants_aside()
-                advance(size)
-
-            stored = {
-                columns[name].position: builder
-                for name, builder in builders.items()
-                if name != alias
-            }
-            rowids = builders.get(alias) if alias else None
+            builders = {name: ColumnBuilder(kind, strings) for name, kind in kinds.items()}
+            shared = kinds.keys() & repeating if alias not in repeating else set()
+            wanted = WantedColumns(
+                {columns[name].position: own for name, own in builders.items() if name != alias},
+                builders.get(alias) if alias else None,
+                {columns[name].position for name in shared},
+                ColumnBuilder("integer", strings),
+            )
             try:
-                walk_table(layout, self._roots[relation], stored, rowids, default_of, report)
+                walk_table(layout, self._roots[relation], wanted, default_of, advance)
             except (DamagedPage, PastLimit):
                 if not layout.is_outdated():
                     raise
             if layout.is_outdated():
-                return self._fill_from_rows(relation, Filling(kinds, strings, repeating), advance)
-            return filling.finish()
+                return self._columns_of_rows(relation, kinds, strings, advance)
+            return _finished(builders | {VARIANT: wanted.variant} if shared else builders)
 
         return walk
 
     def _query(self, query: str, *parameters: str | Value) -> sqlite3.Cursor:
         return self._connection.execute(query, parameters)
+
+
+def _finished(builders: dict[str, ColumnBuilder]) -> Filled:
+    return Filled(
+        {name: builder.finish() for name, builder in builders.items()},
+        {name: builder.mistyped for name, builder in builders.items()},
+    )
 
 
 def quoted(identifier: str) -> str:

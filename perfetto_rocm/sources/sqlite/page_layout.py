@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from perfetto_rocm._native.builder import ColumnBuilder
 from perfetto_rocm.model.columns import ABSENT, Ints, absent
 from perfetto_rocm.sources.sqlite.wal import Wal
 from perfetto_rocm.support.errors import InputError
@@ -66,3 +67,13 @@ def _cut_short(path: str, promised: int, held: int) -> InputError:
         f"{path} is cut short: its header promises {promised:,} pages "
         f"and the file holds {held:,}. {COPY_AGAIN}"
     )
+
+
+class WantedColumns(NamedTuple):
+    """What the page reader fills. The builders must share one string pool."""
+
+    stored: dict[int, ColumnBuilder]  # The keys are positions in the record.
+    rowids: ColumnBuilder | None
+    # The columns at these positions skip a row that repeats a recent one's values in all of them.
+    repeating: set[int]
+    variant: ColumnBuilder  # If any repeat, this gets each row's place in them.
