@@ -34,6 +34,7 @@ from wire cimport (
     end_guessed,
     end_nested,
     end_short,
+    put_bytewise,
     put_fixed64,
     put_raw,
     put_tag,
@@ -230,13 +231,19 @@ cdef class SliceWriter:
             done += COPY_STEP
         return p + found.size
 
-    cdef inline uint8_t* put_list(
-        self, uint8_t* p, uint32_t* key_last_used, AnnotationList many, int64_t begin, int64_t end
+    cdef uint8_t* put_list(
+        self,
+        uint8_t* p,
+        uint32_t* key_last_used,
+        AnnotationList many,
+        int64_t begin,
+        int64_t first_unwritten,
+        int64_t end,
     ) except NULL nogil:
         cdef uint8_t* body
         cdef int64_t item, value, key, type
         cdef int field
-        for item in range(begin, end):
+        for item in range(first_unwritten, end):
             value, type = at_or_absent(many.values, item), at_or_absent(many.types, item)
             field = TYPE_FIELDS[type] if 0 <= type < TYPE_COUNT else many.field
             if value == ABSENT and field == pf.ANNOTATION_STRING_VALUE_IID:
@@ -253,15 +260,45 @@ cdef class SliceWriter:
             p = end_short(body, p)
         return p
 
+    cdef inline uint8_t* put_known_texts(
+        self, uint8_t* p, uint32_t* last_used, AnnotationList* many, int64_t* begin, int64_t end
+    ) noexcept nogil:
+        """Nearly all arguments are texts that were sent before. Move `begin` past those."""
+        if not many.has_plain_texts or not 0 <= begin[0] <= end <= many.names.size:
+            return p
+        cdef const uint32_t* names = <const uint32_t*>many.names.data
+        cdef const uint32_t* values = <const uint32_t*>many.values.data
+        cdef const uint32_t* key_iids = self.keys.iids
+        cdef const uint32_t* value_iids = self.values.iids
+        cdef uint32_t name, value, count = self.string_count, number = self.slice_number
+        cdef int64_t item = begin[0]
+        cdef uint8_t* body
+        while item < end:
+            name, value = names[item], values[item]
+            if unlikely(name >= count or value >= count or last_used[name] >= number):
+                break
+            if unlikely(not 0 < key_iids[name] < 0x80 or not value_iids[value]):
+                break
+            last_used[name], value, name = number, value_iids[value], key_iids[name]
+            body = begin_nested(p, pf.EVENT_ANNOTATIONS)
+            p = put_bytewise(put_tag(body, pf.ANNOTATION_NAME_IID, VARINT), name)
+            p = end_short(body, put_uint(p, pf.ANNOTATION_STRING_VALUE_IID, value))
+            item += 1
+        begin[0] = item
+        return p
+
     cdef inline uint8_t* put_lists(
         self, uint8_t* p, const Table* table, const int64_t* row
     ) except NULL nogil:
         cdef int index
-        cdef int64_t begin, end
+        cdef int64_t begin, rest, end
         self.slice_number += 1
         for index in range(table.list_count):
             begin, end = cell(row, LISTS + 2 * index), cell(row, LISTS + 2 * index + 1)
-            p = self.put_list(p, table.key_last_used, table.lists[index], begin, end)
+            rest = begin
+            p = self.put_known_texts(p, table.key_last_used, &table.lists[index], &rest, end)
+            if rest < end:
+                p = self.put_list(p, table.key_last_used, table.lists[index], begin, rest, end)
         return p
 
     cdef int begin_sequence(self, int64_t usual_track) except -1 nogil:

@@ -23,6 +23,18 @@ cdef extern from "<pthread.h>" nogil:
     )
 
 
+cdef extern from * nogil:
+    """
+    #ifdef __GLIBC__
+    #include <malloc.h>
+    #define keep_on_heap(n) (mallopt(M_MMAP_THRESHOLD, n), mallopt(M_TRIM_THRESHOLD, 2 * n))
+    #else
+    #define keep_on_heap(n) 0
+    #endif
+    """
+    int keep_on_heap(int most)
+
+
 cdef enum:
     SMALL = 16 << 10  # Smaller blocks stay on the heap, and are not counted.
     HUGE = 4 << 20  # From this size numpy's own allocator asks for huge pages too.
@@ -202,6 +214,10 @@ def set_budget(size, bytes folder):
     budget = wanted
     strncpy(file.folder, path, LONGEST_PATH - 1)
     unlock()
+
+
+def reuse_freed_memory():
+    keep_on_heap(32 << 20)
 
 
 def take_error():

@@ -51,6 +51,7 @@ cdef struct AnnotationList:
     Ints values
     Ints types
     int field
+    bint has_plain_texts  # It has no types, and its names and values are int32 ids.
 
 cdef struct Table:
     int64_t size
@@ -85,6 +86,7 @@ cdef inline int value_field(str kind) except -1:
 cdef inline int describe(Table* table, slices) except -1:
     """The table must be zeroed."""
     cdef Annotation* annotation
+    cdef Ints names, contents
     if len(slices.annotations) > MAX_ANNOTATIONS or len(slices.lists) > MAX_LISTS:
         raise ValueError("too many annotations")
     table.size = ints_of_size(slices.end, len(slices.start)).size
@@ -97,8 +99,10 @@ cdef inline int describe(Table* table, slices) except -1:
         columns.append((values, None))
     for own in slices.lists:
         columns += [(own.begin, None), (own.end, None)]
+        names, contents = ints(own.names), ints_of_size(own.values, len(own.names))
+        is_plain = own.kind == "text" and not (len(own.types) or names.wide or contents.wide)
         table.lists[table.list_count] = AnnotationList(
-            ints(own.names), ints(own.values), ints(own.types), value_field(own.kind)
+            names, contents, ints(own.types), value_field(own.kind), is_plain
         )
         table.list_count += 1
     last_via = None

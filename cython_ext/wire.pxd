@@ -40,12 +40,16 @@ cdef inline size_t varint_size(uint64_t value) noexcept nogil:
 
 
 cdef inline uint8_t* put_varint(uint8_t* p, uint64_t value) noexcept nogil:
-    """Sizes vary at random, so spreading the bits beats a loop whose end is mispredicted."""
     cdef uint64_t has_two = value >= 0x80
     if value < 1 << 14:
         value += (value & 0x3F80) + (has_two << 7)
         p[0], p[1] = <uint8_t>value, <uint8_t>(value >> 8)
         return p + 1 + has_two
+    return put_long_varint(p, value)
+
+
+cdef inline uint8_t* put_long_varint(uint8_t* p, uint64_t value) noexcept nogil:
+    """Sizes vary at random, so spreading the bits beats a loop whose end is mispredicted."""
     cdef uint64_t bits = value & 0xFFFFFFFULL | (value & 0xFFFFFFF0000000ULL) << 4
     bits = bits & 0x3FFF00003FFFULL | (bits & 0xFFFC0000FFFC000ULL) << 2
     bits = bits & 0x7F007F007F007FULL | (bits & 0x3F803F803F803F80ULL) << 1
@@ -89,6 +93,16 @@ cdef inline uint8_t* end_guessed(uint8_t* body, uint8_t* p, size_t* length_bytes
 
     Traces are smaller if a body moves now and then than if all lengths are padded.
     """
+    cdef size_t size = p - body
+    if length_bytes[0] == 1 and size < 0x80:
+        return end_short(body, p)
+    if length_bytes[0] == 2 and 0x80 <= size < 1 << 14:
+        body[-2], body[-1] = <uint8_t>(size | 0x80), <uint8_t>(size >> 7)
+        return p
+    return end_misjudged(body, p, length_bytes)
+
+
+cdef inline uint8_t* end_misjudged(uint8_t* body, uint8_t* p, size_t* length_bytes) noexcept nogil:
     cdef size_t size = p - body, needed = varint_size(size)
     cdef uint8_t* length = body - length_bytes[0]
     if unlikely(needed != length_bytes[0]):

@@ -11,3 +11,9 @@ def take_error() -> int:
 
 def spilled_bytes() -> tuple[int, int]:
     """Return the file's size now, and the most that it ever was."""
+
+def reuse_freed_memory() -> None:
+    """Otherwise glibc hands each large array back, and the next must fault its pages in again.
+
+    This changes the whole process, so only one of our own may call it.
+    """

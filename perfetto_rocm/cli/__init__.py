@@ -10,6 +10,7 @@ from contextlib import suppress
 from importlib import import_module
 from typing import Any, NoReturn
 
+from perfetto_rocm._native.memory import reuse_freed_memory
 from perfetto_rocm.cli.streams import prepare_standard_streams
 from perfetto_rocm.support.errors import Error, UsageError, printable
 from perfetto_rocm.support.version import VERSION
@@ -93,6 +94,7 @@ def run() -> NoReturn:
     prepare_standard_streams()
     # Importing makes many objects and no garbage; scanning them is a tenth of a small job.
     gc.set_threshold(200_000)
+    reuse_freed_memory()
     if "_ARGCOMPLETE" in os.environ:
         from perfetto_rocm.cli.completion import complete
 

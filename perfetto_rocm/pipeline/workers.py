@@ -14,6 +14,7 @@ from contextlib import ExitStack
 from functools import partial
 from typing import TYPE_CHECKING, TypeAlias, TypeVar
 
+from perfetto_rocm._native.memory import reuse_freed_memory
 from perfetto_rocm.formats.file_kinds import FORMATS
 from perfetto_rocm.sources.reading import reading
 from perfetto_rocm.support.cores import THREADS, usable_cores
@@ -42,12 +43,7 @@ SLOW_EXTENSIONS = (
 AHEAD_PER_CORE, MOST_AHEAD, AHEAD_ON_A_CLUSTER = 4, 256, 1024
 SCHEDULER_WAIT, WORKER_WAIT = 10, 60
 MOST_PER_CORE = 4  # However many --jobs are asked for.
-WORKER_VARIABLES = {
-    "OPENBLAS_NUM_THREADS": "1",
-    # Otherwise glibc hands each capture's memory back, and the next must fault it in again.
-    "MALLOC_MMAP_THRESHOLD_": str(32 << 20),
-    "MALLOC_TRIM_THRESHOLD_": str(64 << 20),
-}
+WORKER_VARIABLES = {"OPENBLAS_NUM_THREADS": "1"}
 
 
 class Workers:
@@ -210,6 +206,7 @@ def _serve(parent: int) -> None:
             time.sleep(0.2)
         os._exit(1)
 
+    reuse_freed_memory()
     threading.Thread(target=watch, daemon=True).start()
 
 
