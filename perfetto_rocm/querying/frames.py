@@ -93,11 +93,9 @@ class CaptureFrames:
             table.declared().items(), key=lambda item: item[0] not in LEADING
         ):
             if isinstance(table, events.Kernels) and name == "agent":
-                frame["gpu"] = _numbers(self._catalogue.agents, "gpu", table.agent)
+                frame["gpu"] = _numbers(self._catalogue.agents, "gpu", _column(table, name))
             if column.public_name:
-                is_held = table.has(name) or column.is_real
-                values = getattr(table, name) if is_held else constant(column.missing, len(table))
-                frame[column.public_name] = self._resolved(values, column)
+                frame[column.public_name] = self._resolved(_column(table, name), column)
             if name == "end":
                 frame["duration"] = np.where(
                     table.end < table.start, ABSENT, table.end - table.start
@@ -196,6 +194,15 @@ class CaptureFrames:
         codes, used = distinct(ids)
         strings = self._capture.strings
         return texts([None if id == ABSENT else strings[id] for (id,) in used], codes)
+
+
+def _column(table: events.Timed, name: str) -> Ints:
+    """A column that is not yet filled in takes no memory if it has only one value."""
+    values = table.may_hold(name)
+    if len(values) < len(table) and values.min() == values.max():
+        return constant(values[0], len(table))
+    column: Ints = getattr(table, name)
+    return column
 
 
 def _numbers(entries: Sequence[object], field: str, rows: Ints) -> Ints:

@@ -1,16 +1,19 @@
 """Many protobuf messages of one type, read a field at a time."""
 
-from typing import NamedTuple
+from typing import BinaryIO, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from perfetto_rocm._native.messages import find_fields, intern_spans
 from perfetto_rocm._native.strings import StringPool
 from perfetto_rocm.model.columns import ABSENT, Ints
 
+PIECE_BYTES = 1 << 22
+
 
 class Messages(NamedTuple):
-    data: bytes
+    data: NDArray[np.uint8]
     strings: StringPool
     owners: Ints  # Each is a row of the messages that hold these.
     begins: Ints
@@ -48,5 +51,10 @@ class Messages(NamedTuple):
         return find_fields(self.data, self.begins, self.ends, field, self.strings)
 
 
-def whole_file(data: bytes) -> Messages:
+def whole_file(file: BinaryIO) -> Messages:
+    """The bytes go into an array, as that can spill."""
+    pieces = [np.empty(0, np.uint8)]
+    while piece := file.read(PIECE_BYTES):
+        pieces.append(np.frombuffer(piece, np.uint8).copy())
+    data = np.concatenate(pieces)
     return Messages(data, StringPool(), *np.array([[ABSENT], [0], [len(data)]]))

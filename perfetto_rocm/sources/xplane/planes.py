@@ -116,7 +116,7 @@ class Space(NamedTuple):
 
 def read_space(path: str, notes: Notes) -> Space:
     with unpacking(path) as (content, _):
-        space = whole_file(content.read())
+        space = whole_file(content)
     strings, planes = space.strings, space.children(SpaceField.PLANES)
     check_count(planes.size, MOST_AGENTS, "planes")
     for field in (SpaceField.ERRORS, SpaceField.WARNINGS):

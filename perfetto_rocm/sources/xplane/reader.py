@@ -8,7 +8,7 @@ import numpy as np
 from perfetto_rocm._native.joins import gather
 from perfetto_rocm._native.strings import StringPool
 from perfetto_rocm.model import events as model
-from perfetto_rocm.model.arguments import distinct_values, find_argument
+from perfetto_rocm.model.arguments import distinct_values, find_argument, types_at
 from perfetto_rocm.model.catalogue import Agent, Catalogue, Process, Symbol, Thread, properties_in
 from perfetto_rocm.model.columns import ABSENT, Columns, Ints, as_ints, keep_rows
 from perfetto_rocm.model.hip_calls import API_CALL
@@ -47,7 +47,7 @@ class SpaceReader:
         for plane in planes:
             events, columns = plane.events()
             arguments = model.Arguments(**columns)
-            events["corr_id"] = self._numbers(events, arguments, "correlation_id", NUMBER)
+            events["corr_id"] = self._correlation_ids(events, arguments)
             if gpu := GPU_PLANE.fullmatch(plane.name):
                 tables = dict(self._work(plane, int(gpu[1]), events, arguments))
             elif plane.name.startswith("/host:"):
@@ -127,11 +127,23 @@ class SpaceReader:
             **copy_agents(names, agent, strings),
         }
 
+    def _correlation_ids(self, events: Columns, arguments: model.Arguments) -> Ints:
+        """Each launch has its own, so only those that are text are looked at one by one."""
+        rows = self._find(events, arguments, "correlation_id")
+        is_integer = types_at(arguments, rows) == model.ArgumentType.INTEGER
+        of_texts = self._parsed(arguments, np.where(is_integer, ABSENT, rows), NUMBER)
+        return np.where(is_integer, gather(arguments.value, rows).clip(ABSENT), of_texts)
+
     def _numbers(
         self, events: Columns, arguments: model.Arguments, name: str, pattern: str
     ) -> Ints:
+        return self._parsed(arguments, self._find(events, arguments, name), pattern)
+
+    def _find(self, events: Columns, arguments: model.Arguments, name: str) -> Ints:
         spans = events["arguments_begin"], events["arguments_end"]
-        rows = find_argument(arguments, self._strings.intern(name), *spans)
+        return find_argument(arguments, self._strings.intern(name), *spans)
+
+    def _parsed(self, arguments: model.Arguments, rows: Ints, pattern: str) -> Ints:
         codes, values = distinct_values(arguments, rows, self._strings)
         found = (re.search(pattern, str(value)) for value in values)
         return gather(as_ints([int(match[1]) if match else ABSENT for match in found]), codes)
