@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from perfetto_rocm._native.joins import find_rows, gather
+from perfetto_rocm._native.joins import factorize, find_rows, gather
 from perfetto_rocm._native.strings import StringPool
 from perfetto_rocm.model import events as model
 from perfetto_rocm.model.catalogue import Agent, Catalogue, Metric, Process, Symbol
@@ -197,7 +197,7 @@ class RpdReader:
     def _copies(self, op: Columns) -> Columns:
         strings, given = self._strings, self._given("copyapi", op)
         # A call that made several copies does not say how large each was.
-        codes, _ = distinct(op["corr_id"])
+        codes, _ = factorize(op["corr_id"])
         is_only = np.bincount(codes)[codes] == 1
         numbers = {key: self._numbers(given[key]) for key in ("size", "src", "dst")}
         names = map_text(op["type"], strings, lambda text: strings.intern(copy_name(text)))
