@@ -52,13 +52,18 @@ class EventTable:
         references = gather(self._columns["category_id"], rows)
         return self._tables.text(references, "event.category_id", UNKNOWN_CATEGORY, "info_category")
 
-    def claim_arguments(self, rows: Ints) -> tuple[Ints, Ints]:
-        """Return where each event's arguments begin and end."""
+    def claim_arguments(self, rows: Ints) -> Columns:
+        """Return where each event's arguments begin and end, unless the run has none."""
+        if not len(bounds := self._argument_bounds):
+            return {}
         mark_rows(self._claimed, rows)
-        return gather(self._argument_bounds[:-1], rows), gather(self._argument_bounds[1:], rows)
+        return {
+            "arguments_begin": gather(bounds[:-1], rows),
+            "arguments_end": gather(bounds[1:], rows),
+        }
 
     def unclaimed_arguments(self) -> int:
-        if not len(self.arguments["name"]):
+        if not len(self._argument_bounds):
             return 0
         rows, bounds = np.flatnonzero(~self._claimed), self._argument_bounds
         return int((bounds[rows + 1] - bounds[rows]).sum())
@@ -79,6 +84,7 @@ class EventTable:
         return gather(messages, extdata)
 
     def _group_arguments(self, columns: Columns) -> tuple[Columns, Ints]:
+        """Return the arguments, and the events' bounds in them. With no arguments, both are empty."""
         owners = find_rows(self._columns["id"], columns.pop("event_id"))
         if not len(owners):
             del columns["position"]

@@ -319,10 +319,7 @@ class RunReader:
     def _attach_event(self, columns: Columns) -> None:
         event = columns.pop("event")
         columns["corr_id"] = gather(self._events.corr_id, event)
-        if len(self._events.arguments["name"]):
-            columns["arguments_begin"], columns["arguments_end"] = self._events.claim_arguments(
-                event
-            )
+        columns |= self._events.claim_arguments(event)
 
     def _by_process(self, columns: Columns, table: str, variants: Columns) -> list[Columns]:
         """Split a table into each listed process's rows, and then all other rows."""
