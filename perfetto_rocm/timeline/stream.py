@@ -32,7 +32,7 @@ class ChunkStream:
     def __init__(self, file: BinaryIO, compress: bool, threads: int) -> None:
         self._file, self._compress, self._threads = file, compress, min(threads, MOST_THREADS)
         self._pool: ThreadPoolExecutor | None = None
-        self._pending: deque[Future[tuple[Encoded, Extent]]] = deque()
+        self._pending: deque[tuple[Future[tuple[Encoded, Extent]], Encode]] = deque()
         self._extent = Extent()
 
     def put(self, encode: Encode) -> None:
@@ -42,21 +42,32 @@ class ChunkStream:
         if self._pool is None:
             from concurrent import futures
 
-            self._pool = futures.ThreadPoolExecutor(self._threads)
-        self._pending.append(self._pool.submit(self._pack, encode))
-        if len(self._pending) > self._threads:
-            self._write(*self._pending.popleft().result())
+            self._pool = futures.ThreadPoolExecutor(self._threads - 1)
+        self._pending.append((self._pool.submit(self._pack, encode), encode))
+        if len(self._pending) > self._threads + 1:
+            self._write_next()
 
     def drain(self) -> Extent:
         """Return all that was put since the last time."""
         while self._pending:
-            self._write(*self._pending.popleft().result())
+            self._write_next()
         extent, self._extent = self._extent, Extent()
         return extent
 
     def close(self) -> None:
         if self._pool:
             self._pool.shutdown(cancel_futures=True)
+
+    def _write_next(self) -> None:
+        """This thread encodes too, but only while it has nothing to write, as writing is serial."""
+        from concurrent import futures
+
+        first = self._pending[0][0]
+        for place, (later, encode) in enumerate(list(self._pending)):
+            if not first.done() and later.cancel():
+                self._pending[place] = (done := futures.Future[tuple[Encoded, Extent]](), encode)
+                done.set_result(self._pack(encode))
+        self._write(*self._pending.popleft()[0].result())
 
     def _pack(self, encode: Encode) -> tuple[Encoded, Extent]:
         return packed(encode(), self._compress)

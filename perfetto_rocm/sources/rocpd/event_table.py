@@ -84,7 +84,7 @@ class EventTable:
         return gather(messages, extdata)
 
     def _group_arguments(self, columns: Columns) -> tuple[Columns, Ints]:
-        """Return the arguments, and the events' bounds in them. With no arguments, both are empty."""
+        """Return the arguments, and the events' bounds in them, or no bounds if there are none."""
         owners = find_rows(self._columns["id"], columns.pop("event_id"))
         if not len(owners):
             del columns["position"]
