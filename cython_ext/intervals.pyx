@@ -33,6 +33,22 @@ def count_up_to(values, limits):
     return result
 
 
+cdef inline int64_t beyond(int64_t* reach, int64_t start, int64_t end) noexcept nogil:
+    """Return what an interval adds to a union that ends at `reach`, and move that."""
+    cdef int64_t added = max(end - max(start, reach[0]), 0)
+    reach[0] = max(reach[0], end)
+    return added
+
+
+def covered(starts, ends):
+    cdef Ints start = ints(starts), end = ints_of_size(ends, start.size)
+    cdef int64_t row, length = 0, last = at(start, 0) if start.size else 0
+    with nogil:
+        for row in range(start.size):
+            length += beyond(&last, at(start, row), at(end, row))
+    return length
+
+
 def covered_before(starts, ends, times):
     result = np.empty(len(times), np.int64)
     reaches, totals = np.empty(len(starts), np.int64), np.empty(len(starts), np.int64)
@@ -44,8 +60,7 @@ def covered_before(starts, ends, times):
     cdef int64_t row, count = 0, length = 0, last = at(start, 0) if start.size else 0
     with nogil:
         for row in range(start.size):
-            length += max(at(end, row) - max(at(start, row), last), 0)
-            last = max(last, at(end, row))
+            length += beyond(&last, at(start, row), at(end, row))
             reach[row], total[row] = last, length
         for row in range(time.size):
             count = count_near(start, at(time, row), count)

@@ -11,12 +11,13 @@ from libc.string cimport memcpy, memset
 from pool cimport intern_text
 from variant_memos cimport (
     KEY_BYTES,
-    VARIANT_MEMO_BITS,
     KeyLayout,
-    VariantMemo,
-    add_to_layout,
+    VariantMemos,
+    add_integer,
     begin_layout,
     recall,
+    set_up_memos,
+    tear_down_memos,
 )
 
 
@@ -80,7 +81,7 @@ cdef struct Decoder:
     Py_ssize_t wanted_count
     Column* rowid_column
     Column* variant_column  # It gets each row's place in the columns that repeat, if any do.
-    VariantMemo* variant_memos
+    VariantMemos variant_memos
     int32_t variant_count
     # These rows wait to be decoded, so their records must stay where they are.
     Py_ssize_t row_count
@@ -92,7 +93,6 @@ cdef struct Decoder:
     Py_ssize_t batch_shape_count
     const Field* fields_of_batch_shape[BATCH_ROWS]
     Py_ssize_t shape_count
-    uint64_t shapes_parsed
     Shape* shapes
     Field* fields
     Shape* recent_shapes[1 << SHAPE_BITS]
@@ -110,12 +110,11 @@ cdef inline int set_up(Decoder* decoder, Py_ssize_t wanted_count) except -1:
 
 cdef inline int set_up_variants(Decoder* decoder, Column* column) except -1:
     decoder.variant_column = column
-    decoder.variant_memos = <VariantMemo*>zeroed(1 << VARIANT_MEMO_BITS, sizeof(VariantMemo))
-    return 0
+    return set_up_memos(&decoder.variant_memos)
 
 
 cdef inline void tear_down(Decoder* decoder) noexcept:
-    release(decoder.variant_memos)
+    tear_down_memos(&decoder.variant_memos)
     release(decoder.wanted)
     release(decoder.shapes)
     release(decoder.fields)
@@ -211,18 +210,16 @@ cdef inline Shape* parse_shape(
 cdef inline void lay_out_key(Decoder* decoder, Shape* shape) noexcept nogil:
     """Only plain integers are remembered, as every other value must be counted."""
     cdef Py_ssize_t index
-    cdef bint is_first = True
-    decoder.shapes_parsed += 1
+    cdef const Field* field
+    begin_layout(&shape.key, shape.field_count == decoder.wanted_count)
     for index in range(shape.field_count):
-        if decoder.wanted[index].repeats:
-            if is_first:
-                begin_layout(&shape.key, decoder.shapes_parsed, shape.fields[index].offset)
-            add_to_layout(&shape.key, shape.fields[index].offset, shape.fields[index].width)
-            is_first = False
-            if not shape.fields[index].has_fast_path or decoder.wanted[index].column.kind == TEXT:
-                shape.key.number = 0
-    if is_first or shape.field_count < decoder.wanted_count:
-        shape.key.number = 0
+        field = &shape.fields[index]
+        if not decoder.wanted[index].repeats:
+            continue
+        if field.has_fast_path and decoder.wanted[index].column.kind == INTEGER:
+            add_integer(&shape.key, field.serial_type, field.offset, field.width)
+        else:
+            shape.key.is_usable = False
 
 
 cdef inline Field field_of(
@@ -287,7 +284,7 @@ cdef inline int put_variants(Decoder* decoder, Py_ssize_t field_count) except -1
     cdef const Shape* shape
     for row in range(count):
         record, shape = decoder.record_of_row[row], decoder.shape_of_row[row]
-        out[row] = recall(decoder.variant_memos, &shape.key, record, decoder.variant_count)
+        out[row] = recall(&decoder.variant_memos, &shape.key, record, decoder.variant_count)
         if unlikely(out[row] == decoder.variant_count):
             decoder.variant_count += 1
             for index in range(field_count):

@@ -1,58 +1,95 @@
 # Recognise a record's variant by its bytes, so that its repeating columns need no decoding.
 
+from growable cimport Bytes, append, release, zeroed
 from libc.stdint cimport int32_t, uint8_t, uint32_t, uint64_t
 from libc.string cimport memcpy, memset
+from pool cimport mix
 
 
 cdef enum:
     KEY_WORDS = 8
     KEY_BYTES = 8 * KEY_WORDS
-    VARIANT_MEMO_BITS = 14
+    SLOTS = 1 << 17
+    MOST_PROBES = 16
 
 
 cdef struct KeyLayout:  # This says which bytes of the records of one shape are the variant's.
-    uint64_t number  # No two shapes share it. It is 0 if the bytes cannot tell the variant.
+    bint is_usable  # The bytes tell the variant.
     uint32_t offset
+    # With the bytes, these two tell the values: a 1 and then each serial type in four bits, and a
+    # bit for each byte that is used.
+    uint64_t types, used
     uint64_t[KEY_WORDS] mask
 
 
 cdef struct VariantMemo:
-    uint64_t layout_number
+    uint64_t types, used
     uint64_t[KEY_WORDS] words
     int32_t variant
 
 
-cdef inline void begin_layout(KeyLayout* layout, uint64_t number, uint32_t offset) noexcept nogil:
-    layout.number, layout.offset = number, offset
-    memset(layout.mask, 0, KEY_BYTES)
+cdef struct VariantMemos:
+    int32_t* slots  # This table uses open addressing, and holds each memo's place plus one.
+    Bytes memos
 
 
-cdef inline void add_to_layout(KeyLayout* layout, size_t offset, size_t width) noexcept nogil:
-    if offset + width > layout.offset + <size_t>KEY_BYTES:
-        layout.number = 0
-    else:
-        memset(<uint8_t*>layout.mask + offset - layout.offset, 255, width)
+cdef inline int set_up_memos(VariantMemos* known) except -1:
+    known.slots = <int32_t*>zeroed(SLOTS, sizeof(int32_t))
+    return 0
+
+
+cdef inline void tear_down_memos(VariantMemos* known) noexcept:
+    release(known.slots)
+    release(known.memos.data)
+
+
+cdef inline void begin_layout(KeyLayout* layout, bint is_usable) noexcept nogil:
+    memset(layout, 0, sizeof(KeyLayout))
+    layout.is_usable, layout.types = is_usable, 1
+
+
+cdef inline void add_integer(
+    KeyLayout* layout, uint32_t serial_type, uint32_t offset, uint32_t width
+) noexcept nogil:
+    if layout.types == 1:
+        layout.offset = offset
+    offset -= layout.offset
+    layout.is_usable &= offset < KEY_BYTES - width and not layout.types >> 60
+    if layout.is_usable:
+        layout.types = layout.types << 4 | serial_type
+        layout.used |= ((<uint64_t>1 << width) - 1) << offset
+        memset(<uint8_t*>layout.mask + offset, 255, width)
 
 
 cdef inline int32_t recall(
-    VariantMemo* memos, const KeyLayout* layout, const uint8_t* record, int32_t otherwise
-) noexcept nogil:
-    """Return the variant of a recent record like this one, or else remember `otherwise`."""
-    cdef uint64_t[KEY_WORDS] words
-    cdef uint64_t digest = layout.number, difference
+    VariantMemos* known, const KeyLayout* layout, const uint8_t* record, int32_t otherwise
+) except -1 nogil:
+    """Return the variant of an earlier record like this one, or else remember `otherwise`."""
+    cdef VariantMemo own
+    cdef VariantMemo* memo
+    cdef uint64_t digest = layout.types + 31 * layout.used, difference
     cdef int index
-    if not layout.number:
+    if not layout.is_usable:
         return otherwise
-    memcpy(words, record + layout.offset, KEY_BYTES)
+    memcpy(own.words, record + layout.offset, KEY_BYTES)
     for index in range(KEY_WORDS):
-        words[index] &= layout.mask[index]
-        digest += words[index] * (0x9E3779B97F4A7C15ULL * (2 * index + 1))
-    digest = (digest ^ digest >> 32) * 0x9E3779B97F4A7C15ULL
-    cdef VariantMemo* memo = &memos[digest >> (64 - VARIANT_MEMO_BITS)]
-    difference = memo.layout_number ^ layout.number
-    for index in range(KEY_WORDS):
-        difference |= memo.words[index] ^ words[index]
-    if difference:
-        memo.layout_number, memo.variant = layout.number, otherwise
-        memcpy(memo.words, words, KEY_BYTES)
-    return memo.variant
+        own.words[index] &= layout.mask[index]
+        digest = (digest << 23 | digest >> 41) + own.words[index] * 0x9E3779B97F4A7C15ULL
+    cdef size_t slot = mix(0, digest ^ digest >> 32) % SLOTS
+    for _ in range(MOST_PROBES):
+        if not known.slots[slot]:
+            break
+        memo = <VariantMemo*>known.memos.data + known.slots[slot] - 1
+        difference = (memo.types ^ layout.types) | (memo.used ^ layout.used)
+        for index in range(KEY_WORDS):
+            difference |= memo.words[index] ^ own.words[index]
+        if not difference:
+            return memo.variant
+        slot = (slot + 1) % SLOTS
+    if known.memos.size == SLOTS // 2 * sizeof(VariantMemo):  # Forgetting bounds the memory.
+        memset(known.slots, 0, SLOTS * sizeof(int32_t))
+        known.memos.size = 0
+    own.types, own.used, own.variant = layout.types, layout.used, otherwise
+    append(&known.memos, &own, sizeof(VariantMemo))
+    known.slots[slot] = known.memos.size // sizeof(VariantMemo)
+    return otherwise

@@ -3,6 +3,9 @@ from perfetto_rocm.model.columns import Ints
 def count_up_to(values: Ints, limits: Ints) -> Ints:
     """This is `values.searchsorted(limits, "right")`."""
 
+def covered(starts: Ints, ends: Ints) -> int:
+    """Return the length of the union of intervals that are sorted by start."""
+
 def covered_before(starts: Ints, ends: Ints, times: Ints) -> Ints:
     """Return how much of the union of intervals, sorted by start, is before each time."""
 

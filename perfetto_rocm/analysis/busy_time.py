@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from perfetto_rocm._native.intervals import covered
 from perfetto_rocm.analysis.measuring.base import GpuAnalysis
-from perfetto_rocm.analysis.measuring.intervals import busy_time, covered, ends_idle, idle_gaps
+from perfetto_rocm.analysis.measuring.intervals import busy_time, ends_idle, idle_gaps
 from perfetto_rocm.analysis.measuring.options import MeasureOptions
 from perfetto_rocm.analysis.measuring.workload import Device, MeasuredWork, Workload
 from perfetto_rocm.model.catalogue import HostId

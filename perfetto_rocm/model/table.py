@@ -98,8 +98,11 @@ class Table:
             return values
         return as_ints([self.declared()[name].missing])
 
-    def distinct(self, *names: str) -> tuple[Ints, Self]:
-        """Return each row's place among the distinct rows of these columns, and those rows."""
+    def grouped(self, *names: str) -> tuple[Ints, Self]:
+        """Group rows that agree in these columns. Return each row's group, and each group's first.
+
+        Two groups may agree too, if they are of different variants.
+        """
         keys = (name if name in vars(self) else VARIANT for name in names if self.has(name))
         columns = [getattr(self, key) for key in dict.fromkeys(keys)] or [absent(len(self))]
         codes, first_rows = factorize(*columns)

@@ -25,4 +25,4 @@ class KernelVariants(NamedTuple):
 
 
 def variants_of(kernels: Kernels) -> KernelVariants:
-    return KernelVariants(*kernels.distinct(*SHARED))
+    return KernelVariants(*kernels.grouped(*SHARED))

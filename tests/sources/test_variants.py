@@ -55,6 +55,18 @@ def test_the_page_reader_gives_each_row_its_own_values(values, filler, is_folded
     assert (len(columns["a"]) < 300) == is_folded
 
 
+def test_the_same_bytes_at_other_places_are_another_variant(tmp_path):
+    """With the middle value masked, both records are 05 00 00 07."""
+    path = execute(
+        tmp_path / "t.db",
+        "CREATE TABLE t (a, gap, b); INSERT INTO t VALUES (5, 300, 7), (1280, 9, 7), (5, 301, 7)",
+    )
+    with open_database(str(path)) as db:
+        kinds = dict.fromkeys("ab", "integer")
+        columns, _ = db.read_columns("t", kinds, StringPool(), lambda _: 0, None, {"a", "b"})
+    assert (columns["variant"].tolist(), columns["a"].tolist()) == ([0, 1, 0], [5, 1280])
+
+
 def test_a_table_fills_in_a_column_of_its_variants_once():
     variants = {"agent": np.array([7, 8, 7]), "symbol": np.array([0, 1, 0])}
     kernels = Kernels(variants, variant=np.array([2, 1, 0, 1]), start=np.arange(4))
@@ -62,7 +74,7 @@ def test_a_table_fills_in_a_column_of_its_variants_once():
     kernels.agent[0] = 9
 
     assert (kernels.agent.tolist(), part.agent.tolist()) == ([9, 8, 7, 8], [8, 7])
-    codes, firsts = kernels.distinct("agent", "symbol")
+    codes, firsts = kernels.grouped("agent", "symbol")
     assert firsts.agent[codes].tolist() == [9, 8, 7, 8] and len(firsts) == 3
     joined = Kernels.joined([part, Kernels(start=np.array([5]), symbol=np.array([3]))])
     assert (joined.symbol.tolist(), joined.agent.tolist()) == ([1, 0, 3], [8, 7, -1])

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from perfetto_rocm._native.intervals import covered
 from perfetto_rocm._native.joins import group_rows
 from perfetto_rocm.analysis.measuring.workload import MeasuredWork
 from perfetto_rocm.model.columns import ABSENT, Ints, Mask, absent
@@ -22,14 +23,6 @@ def ends_idle(work: MeasuredWork, rows: Ints, warmup: int) -> Mask:
         ordinal = work.ordinal[rows].astype(np.int64)
         found &= (ordinal == ABSENT) | (ordinal >= warmup)
     return found
-
-
-def covered(starts: Ints, ends: Ints) -> int:
-    """Return the length of the union of intervals that are sorted by start."""
-    if not len(starts):
-        return 0
-    reach = np.maximum.accumulate(ends)
-    return int(reach[-1] - starts[0] - np.maximum(starts[1:] - reach[:-1], 0).sum())
 
 
 def busy_time(work: MeasuredWork, rows: Mask | slice = slice(None)) -> int:

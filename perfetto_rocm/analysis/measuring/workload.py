@@ -9,7 +9,7 @@ import numpy as np
 from perfetto_rocm._native.joins import gather, group_rows
 from perfetto_rocm.analysis.measuring.host import HostCalls
 from perfetto_rocm.model.catalogue import Agent, HostId
-from perfetto_rocm.model.columns import ABSENT, Ints, Mask, stable_order
+from perfetto_rocm.model.columns import ABSENT, Ints, Mask, is_rising, stable_order
 from perfetto_rocm.model.kernel_names import spellings
 from perfetto_rocm.model.patterns import is_collective
 from perfetto_rocm.model.table import Table, internal
@@ -134,7 +134,9 @@ def join_workloads(parts: list[Workload]) -> Workload:
 
 def join_by_start(tables: list[MeasuredWork]) -> MeasuredWork:
     """Empty the list, so that each column is freed once it is joined."""
-    order = stable_order(np.concatenate([table.start for table in tables]))
+    starts = np.concatenate([table.start for table in tables])
+    order = slice(None) if is_rising(starts) else stable_order(starts)
+    del starts
     names = dict.fromkeys(name for table in tables for name in vars(table))
     parts = {name: [getattr(table, name) for table in tables] for name in names}
     tables.clear()

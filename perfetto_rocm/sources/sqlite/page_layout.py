@@ -74,6 +74,6 @@ class WantedColumns(NamedTuple):
 
     stored: dict[int, ColumnBuilder]  # The keys are positions in the record.
     rowids: ColumnBuilder | None
-    # The columns at these positions skip a row that repeats a recent one's values in all of them.
+    # The columns at these positions skip a row that repeats an earlier one's values in all of them.
     repeating: set[int]
     variant: ColumnBuilder  # If any repeat, this gets each row's place in them.
