@@ -49,7 +49,7 @@ cdef enum:
     ANNOTATION_FIELDS = 3
     TYPICAL_SLICE_BYTES = 160
     TYPE_COUNT = 5
-    COPY_STEP = 32  # This is less than the room that a slice has to spare.
+    COPY_STEP = 32  # A copy may write so far past a group, which the room for a slice covers.
 
 
 cdef int[TYPE_COUNT] TYPE_FIELDS = [  # model.events.ArgumentType indexes this.

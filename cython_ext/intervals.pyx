@@ -33,7 +33,7 @@ def count_up_to(values, limits):
     return result
 
 
-cdef inline int64_t beyond(int64_t* reach, int64_t start, int64_t end) noexcept nogil:
+cdef inline int64_t extend_union(int64_t* reach, int64_t start, int64_t end) noexcept nogil:
     """Return what an interval adds to a union that ends at `reach`, and move that."""
     cdef int64_t added = max(end - max(start, reach[0]), 0)
     reach[0] = max(reach[0], end)
@@ -45,7 +45,7 @@ def covered(starts, ends):
     cdef int64_t row, length = 0, last = at(start, 0) if start.size else 0
     with nogil:
         for row in range(start.size):
-            length += beyond(&last, at(start, row), at(end, row))
+            length += extend_union(&last, at(start, row), at(end, row))
     return length
 
 
@@ -60,7 +60,7 @@ def covered_before(starts, ends, times):
     cdef int64_t row, count = 0, length = 0, last = at(start, 0) if start.size else 0
     with nogil:
         for row in range(start.size):
-            length += beyond(&last, at(start, row), at(end, row))
+            length += extend_union(&last, at(start, row), at(end, row))
             reach[row], total[row] = last, length
         for row in range(time.size):
             count = count_near(start, at(time, row), count)

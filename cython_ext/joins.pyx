@@ -13,7 +13,7 @@ import numpy as np
 cdef enum:
     MAX_KEYS = 16
     BLOCK_ROWS = 256
-    SMALLEST_HASHED = 4096
+    SMALLEST_HASHED = 4096  # Keys below this index a table directly.
     FEW = 2048  # Most columns have fewer distinct values, so their table stays in the cache.
 
 

@@ -86,7 +86,7 @@ cdef struct Decoder:
     # These rows wait to be decoded, so their records must stay where they are.
     Py_ssize_t row_count
     const uint8_t* record_of_row[BATCH_ROWS]
-    const Field* fields_of_row[BATCH_ROWS]
+    const Field* fields_of_row[BATCH_ROWS]  # These spare the loops over a column one load.
     const Shape* shape_of_row[BATCH_ROWS]
     int64_t[BATCH_ROWS] rowids
     uint64_t batch  # It counts from 1.

@@ -16,9 +16,8 @@ cdef enum:
 cdef struct KeyLayout:  # This says which bytes of the records of one shape are the variant's.
     bint is_usable  # The bytes tell the variant.
     uint32_t offset
-    # With the bytes, these two tell the values: a 1 and then each serial type in four bits, and a
-    # bit for each byte that is used.
-    uint64_t types, used
+    uint64_t types  # After a leading 1, this has the serial type of each value in four bits.
+    uint64_t used  # This has a bit for each byte of the mask that is set.
     uint64_t[KEY_WORDS] mask
 
 

@@ -63,7 +63,7 @@ class StepRows(LongTable):
         return _rows(list(chain(*self._gpus)))
 
     def add(self, place: Place, names: list[str], figures: Ints) -> None:
-        """Add one GPU's steps. `figures` has a row for each of KEYS, and parts by their place."""
+        """Add one GPU's steps. `figures` has a row for each of KEYS; the last indexes PARTS."""
         blocks = []
         for first in range(0, len(names), BLOCK_ROWS):
             own = slice(first, first + BLOCK_ROWS)
@@ -100,6 +100,23 @@ class StepRows(LongTable):
             block = blocks[bisect_right(blocks, row, key=attrgetter("first_row")) - 1]
             yield from block.rows(slice(row - block.first_row, row - block.first_row + 1))
         yield from (row for row in self if not row["unusual_ns"])
+
+    def at(self, process: Row, time: int) -> Row | None:
+        """Return the first step that is under way then, in the process that this row names."""
+        for block in chain(*self._gpus):
+            if all(block.place.get(key) == process[key] for key in ("host", "pid", "rank")):
+                starts, ends = block.unpacked()[1].T[:2]
+                for index in np.flatnonzero((starts <= time) & (time < ends)):
+                    return next(block.rows(slice(index, index + 1)))
+        return None
+
+    def step_count(self) -> int:
+        """Return how many lists `by_step` yields."""
+        blocks = sorted(chain(*self._gpus), key=(key := attrgetter("first_number")))
+        return sum(
+            len({step for block in alike for step in enumerate(block.unpacked()[0])})
+            for _, alike in groupby(blocks, key)
+        )
 
     def by_step(self) -> Iterator[list[Row]]:
         """Yield the rows of all GPUs for each number and name of a step, in their order."""

@@ -77,7 +77,7 @@ def is_rising(values: Ints) -> bool:
     return bool((values[1:] > values[:-1]).all())
 
 
-def end_to_end(first: Ints, second: Ints) -> Ints:
+def concatenated(first: Ints, second: Ints) -> Ints:
     """Return the two columns joined, which may be the first itself."""
     return np.concatenate([first, second]) if len(second) else first
 

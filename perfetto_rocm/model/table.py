@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from perfetto_rocm._native.joins import factorize
-from perfetto_rocm.model.columns import ABSENT, Columns, Ints, Mask, Reals, absent, as_ints
+from perfetto_rocm.model.columns import ABSENT, Columns, Ints, Mask, Reals, absent
 from perfetto_rocm.model.variants import VARIANT, column_of
 
 
@@ -88,15 +88,15 @@ class Table:
         return len(next(iter(vars(self).values())))
 
     def has(self, name: str) -> bool:
-        """Return whether the column was given or already read. Use it only to save work."""
+        """Return whether it was given, was read or is among the variants. This only saves work."""
         return name in vars(self) or name in self.variants
 
-    def may_hold(self, name: str) -> Ints:
+    def possible_values(self, name: str) -> Ints:
         """Return values among which are all of the column's, without filling it in."""
         if name in vars(self) or name in self.variants:
             values: Ints = (self.variants | vars(self))[name]
             return values
-        return as_ints([self.declared()[name].missing])
+        return _missing(self.declared()[name], 1)
 
     def grouped(self, *names: str) -> tuple[Ints, Self]:
         """Group rows that agree in these columns. Return each row's group, and each group's first.
@@ -122,14 +122,16 @@ class Table:
                 raise AttributeError(name)
             if name in self.variants:
                 return vars(self).setdefault(name, column_of(vars(self), self.variants, name))
-            column, count = self.declared()[name], len(self)
-            kind = float if column.is_real else np.int64 if column.unit == "ns" else np.int32
-            missing = np.nan if column.is_real else column.missing
-            # Pages of zeros that nobody writes take no memory.
-            values = np.full(count, missing, kind) if missing else np.zeros(count, kind)
-            return vars(self).setdefault(name, values)
+            return vars(self).setdefault(name, _missing(self.declared()[name], len(self)))
 
         def __setattr__(self, name, values):
             if name != "variants" and (name not in self.declared() or len(values) != len(self)):
                 raise TypeError(f"{type(self).__name__} has no column {name} of that length")
             super().__setattr__(name, values)
+
+
+def _missing(column: Column, count: int) -> NDArray[Any]:
+    kind = float if column.is_real else np.int64 if column.unit == "ns" else np.int32
+    missing = np.nan if column.is_real else column.missing
+    # Pages of zeros that nobody writes take no memory.
+    return np.full(count, missing, kind) if missing else np.zeros(count, kind)

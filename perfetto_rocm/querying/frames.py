@@ -198,7 +198,7 @@ class CaptureFrames:
 
 def _column(table: events.Timed, name: str) -> Ints:
     """A column that is not yet filled in takes no memory if it has only one value."""
-    values = table.may_hold(name)
+    values = table.possible_values(name)
     if len(values) < len(table) and values.min() == values.max():
         return constant(values[0], len(table))
     column: Ints = getattr(table, name)

@@ -50,7 +50,7 @@ def whole_split(gpus: Sequence[Json]) -> str:
 
 def step_chart(data: Json) -> Iterator[Block | str]:
     steps: StepRows = data["steps"]
-    if count := sum(1 for _ in steps.by_step()):
+    if count := steps.step_count():
         bars = (_mean("{number}. {name}".format(**rows[0]), rows) for rows in steps.by_step())
         caption = "A bar is the mean of the step's GPUs." * (count < len(steps))
         yield Section("Time of each step")

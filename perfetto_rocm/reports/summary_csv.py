@@ -3,7 +3,9 @@
 import csv
 import io
 from collections.abc import Iterable, Iterator
+from itertools import islice
 
+from perfetto_rocm.analysis.measuring.views import Row
 from perfetto_rocm.support.errors import UsageError, printable
 from perfetto_rocm.support.json_data import Json, LongTable
 
@@ -55,7 +57,7 @@ CSV_COLUMNS = [
 def summary_csv(data: Json) -> Iterator[str]:
     """Yield the text in pieces."""
     more = dict.fromkeys(
-        column for key in _other_tables(data) for row in data[key] for column in row
+        column for key in _other_tables(data) for row in _samples(data[key]) for column in row
     )
     return _pieces([*CSV_COLUMNS, *more], _csv_rows(data))
 
@@ -69,7 +71,7 @@ def section_csv(data: Json, name: str) -> Iterator[str]:
         raise UsageError(f"a summary has no section {name!r}. Give one of: {', '.join(known)}.")
 
     def rows() -> Iterator[Json]:
-        return (row for row in _csv_rows(data) if row["section"] == section)
+        return (row for row in _csv_rows(data, section) if row["section"] == section)
 
     filled = dict.fromkeys(
         key for row in rows() for key, value in row.items() if _is_cell(value) and key != "section"
@@ -106,9 +108,15 @@ def _other_tables(data: Json) -> dict[str, str]:
     }
 
 
-def _csv_rows(data: Json) -> Iterator[Json]:
+def _samples(rows: Iterable[Row]) -> Iterable[Row]:
+    """Return rows that have all the table's keys."""
+    return islice(rows, 1) if isinstance(rows, LongTable) else rows
+
+
+def _csv_rows(data: Json, wanted: str | None = None) -> Iterator[Json]:
+    """With `wanted`, this spares making the rows of other tables."""
     for key, section in (CSV_SECTIONS | _other_tables(data)).items():
-        for row in data.get(key, []):
+        for row in data.get(key, []) if wanted in (None, section) else ():
             own: Json = {"section": section, "name": row.get("product")}
             if section == "gap":
                 own |= {"name": row["cause"], "total_ns": row["duration_ns"]}

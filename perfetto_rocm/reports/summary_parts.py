@@ -72,13 +72,7 @@ def _finding(data: Json, finding: Json) -> str:
 def _window(data: Json, finding: Json) -> list[str]:
     start, end = finding["start_ns"], finding["end_ns"]
     line = [f". Look at the {amount(end - start)} from ", Name(start), " ns"]
-    steps = (
-        step
-        for step in data["steps"]
-        if step["start_ns"] <= (start + end) // 2 < step["end_ns"]
-        and all(step.get(key) == finding[key] for key in ("host", "pid", "rank"))
-    )
-    if step := next(steps, None):
+    if step := data["steps"].at(finding, (start + end) // 2):
         line += [f", in step {step['number']} (", Name(step["name"]), ")"]
     if finding["rank"] is not None:
         line.append(f", on rank {finding['rank']}")

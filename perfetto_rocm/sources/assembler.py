@@ -143,7 +143,7 @@ def _link_launches(capture: Capture) -> None:
         if work.has("launch_time"):
             np.copyto(times, work.launch_time, where=work.launch == ABSENT)
         work.launch_time = times
-        if ABSENT in work.may_hold("thread"):
+        if ABSENT in work.possible_values("thread"):
             has_no_thread = work.thread == ABSENT
             work.thread = np.where(has_no_thread, gather(calls.thread, work.launch), work.thread)
 

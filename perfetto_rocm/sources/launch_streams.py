@@ -21,7 +21,7 @@ PER_THREAD = 2  # This is HIP's handle for each thread's own stream.
 def take_streams_from_launches(capture: Capture) -> None:
     kernels, copies = capture.kernels, capture.copies
     if not len(capture.arguments) or not any(
-        len(work) and ABSENT in work.may_hold("stream_id") for work in (kernels, copies)
+        len(work) and ABSENT in work.possible_values("stream_id") for work in (kernels, copies)
     ):
         return
     streams, launches = (

@@ -7,4 +7,7 @@ Json: TypeAlias = dict[str, Any]
 
 
 class LongTable(Sized, Iterable[Mapping[str, Any]]):
-    """It stands for a list of rows that is too long to hold, at a report's top level."""
+    """It stands for a list of rows that is too long to hold, at a report's top level.
+
+    All its rows have the same keys.
+    """

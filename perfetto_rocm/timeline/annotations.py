@@ -22,7 +22,7 @@ from perfetto_rocm.model.launches import sure_occupancies
 from perfetto_rocm.model.table import Column
 from perfetto_rocm.support.numbers import amount
 from perfetto_rocm.timeline.flows import Flows
-from perfetto_rocm.timeline.kernel_variants import SHARED, KernelVariants
+from perfetto_rocm.timeline.kernel_groups import SHARED, KernelGroups
 from perfetto_rocm.timeline.operator_spans import OperatorSpans
 from perfetto_rocm.timeline.projection import Projections
 from perfetto_rocm.timeline.slices import NO_ROWS, Annotation, AnnotationList, Lookup, Slices
@@ -55,7 +55,7 @@ class SliceMaker:
         )
 
     def kernels(
-        self, track: Lookup, name_style: str, variants: KernelVariants, totals: KernelTotals
+        self, track: Lookup, name_style: str, groups: KernelGroups, totals: KernelTotals
     ) -> Slices:
         kernels, symbols = self._capture.kernels, self._capture.catalogue.symbols
         regressed = [
@@ -66,18 +66,18 @@ class SliceMaker:
             for is_regressed, symbol in zip(regressed, symbols, strict=True)
         )
         values: Values = {
-            key: NO_ROWS if value is NO_ROWS else _through(value, variants.of_kernels)
-            for key, value in self._of_variants(variants.firsts, regressed).items()
+            key: NO_ROWS if value is NO_ROWS else _through(value, groups.of_kernels)
+            for key, value in self._of_groups(groups.firsts, regressed).items()
         }
         values["launch_time"] = _launch_times(kernels)
         values |= {key: _rates(kernels, column) for key, column in RATES.items()}
-        category = self._constant(events.KERNEL_CATEGORY, len(variants.firsts))
-        shown_names = self._texts(names, variants.firsts.symbol)
+        category = self._constant(events.KERNEL_CATEGORY, len(groups.firsts))
+        shown_names = self._texts(names, groups.firsts.symbol)
         if name_style == "short" and kernels.has("collective"):
             shown_names = self._with_collectives(shown_names.values, regressed)
         else:
-            shown_names = _through(shown_names, variants.of_kernels)
-        category = _through(category, variants.of_kernels)
+            shown_names = _through(shown_names, groups.of_kernels)
+        category = _through(category, groups.of_kernels)
         slices = self._slices(kernels, track, shown_names, category, values)
         counters = AnnotationList(
             totals.bounds[:-1], totals.bounds[1:], totals.name, totals.value.view(np.int64), "real"
@@ -85,7 +85,7 @@ class SliceMaker:
         slices = slices._replace(lists=[counters, *slices.lists], flow_in=self._flows.into_kernels)
         return self._with_waits(slices, 0)
 
-    def _of_variants(self, kernels: events.Kernels, regressed: list[bool]) -> Values:
+    def _of_groups(self, kernels: events.Kernels, regressed: list[bool]) -> Values:
         """Return the annotations that follow from the SHARED columns."""
         catalogue = self._capture.catalogue
         values: Values = {
@@ -219,16 +219,16 @@ class SliceMaker:
         return self._texts(map(_triple, sizes), codes)
 
 
-def _through(value: Ints | Lookup, variant: Ints) -> Lookup:
-    """Give each kernel its variant's value."""
+def _through(value: Ints | Lookup, group: Ints) -> Lookup:
+    """Give each kernel its group's value."""
     values, via = value if isinstance(value, Lookup) else Lookup(value)
-    return Lookup(values if via is None else gather(values, via), variant)
+    return Lookup(values if via is None else gather(values, via), group)
 
 
 def _triple(sizes: tuple[int, ...]) -> str | None:
-    if all(size == ABSENT for size in sizes):
-        return None
-    return "({},{},{})".format(*map(shown, sizes))
+    if ABSENT not in sizes:
+        return "({},{},{})".format(*sizes)
+    return None if set(sizes) == {ABSENT} else "({},{},{})".format(*map(shown, sizes))
 
 
 def _real_queues(queue_ids: Ints) -> Ints:

@@ -6,7 +6,7 @@ import numpy as np
 
 from perfetto_rocm._native.joins import group_rows
 from perfetto_rocm.model.capture import Capture
-from perfetto_rocm.model.columns import ABSENT, Ints, absent, end_to_end
+from perfetto_rocm.model.columns import ABSENT, Ints, absent, concatenated
 from perfetto_rocm.model.note_kinds import Note
 from perfetto_rocm.operators.labels import of_all_work
 from perfetto_rocm.timeline.ids import Numbers
@@ -43,7 +43,7 @@ def plan_flows(capture: Capture, numbers: Numbers) -> Flows:
     early = np.concatenate([table.start < table.launch_time for table in work]) & (launch != ABSENT)
     capture.notes.add(Note.EARLY_START, early)
     launch[early] = ABSENT
-    sources = end_to_end(launch, capture.edges.source)
+    sources = concatenated(launch, capture.edges.source)
     ids = numbers.take(len(sources))
     ids[sources == ABSENT] = ABSENT
     into_kernels, into_copies, of_edges = np.split(ids, [len(capture.kernels), len(launch)])

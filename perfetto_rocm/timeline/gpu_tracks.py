@@ -10,7 +10,7 @@ from perfetto_rocm.model.catalogue import Agent
 from perfetto_rocm.model.columns import ABSENT, Ints, distinct
 from perfetto_rocm.model.devices import gpus_of_copies
 from perfetto_rocm.support.limits import check_tracks
-from perfetto_rocm.timeline.kernel_variants import variants_of
+from perfetto_rocm.timeline.kernel_groups import KernelGroups
 from perfetto_rocm.timeline.tracks import Track, shown
 
 STREAM, QUEUE, COPY_ENGINE = range(3)
@@ -34,14 +34,13 @@ class GpuRow(NamedTuple):
 
 
 class GpuTracks:
-    def __init__(self, capture: Capture, group_by: str) -> None:
+    def __init__(self, capture: Capture, group_by: str, groups: KernelGroups) -> None:
         self._capture, self._by_stream = capture, group_by == "stream"
         self._agents = capture.catalogue.agents
         self._index_of: dict[TrackKey, int] = {}
         self.gpus: dict[int, Agent] = {}  # These GPUs did work. The key is their index among GPUs.
         self.rows: list[GpuRow] = []
-        self.variants = variants_of(capture.kernels)
-        self.of_kernels = self._place_kernels()  # Each kernel has its index in `rows`.
+        self.of_kernels = self._place_kernels(groups)  # Each kernel has its index in `rows`.
         self.of_copies = self._place_copies()
 
     def title(self, gpu: int) -> str:
@@ -56,14 +55,14 @@ class GpuTracks:
             total += np.bincount(rows, np.maximum(work.end - work.start, 0), len(total))
         return list(total)
 
-    def _place_kernels(self) -> Ints:
-        kernels = self.variants.firsts
+    def _place_kernels(self, groups: KernelGroups) -> Ints:
+        kernels = groups.firsts
         codes, places = distinct(kernels.agent, kernels.stream_id, kernels.queue_id)
         rows = []
         for agent, stream, queue in places:
             gpu = self._gpu(agent)
             rows.append(self._row(gpu, stream, TrackKey(QUEUE, gpu, queue)))
-        return gather(gather(np.array(rows, np.int32), codes), self.variants.of_kernels)
+        return gather(gather(np.array(rows, np.int32), codes), groups.of_kernels)
 
     def _place_copies(self) -> Ints:
         copies, threads = self._capture.copies, self._capture.catalogue.threads

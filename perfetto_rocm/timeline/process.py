@@ -8,7 +8,7 @@ import numpy as np
 
 from perfetto_rocm._native.encoder import encode_counter, encode_slices
 from perfetto_rocm.model.capture import Capture
-from perfetto_rocm.model.columns import ABSENT, Ints, absent, distinct, end_to_end, time_order
+from perfetto_rocm.model.columns import ABSENT, Ints, absent, concatenated, distinct, time_order
 from perfetto_rocm.model.events import ArgumentType
 from perfetto_rocm.model.kernel_counters import KernelTotals, kernel_totals
 from perfetto_rocm.model.note_kinds import Note
@@ -22,6 +22,7 @@ from perfetto_rocm.timeline.folding import arrange
 from perfetto_rocm.timeline.gpu_tracks import GpuTracks
 from perfetto_rocm.timeline.host_tracks import allocation_tracks, call_tracks
 from perfetto_rocm.timeline.ids import InputIds
+from perfetto_rocm.timeline.kernel_groups import group_kernels
 from perfetto_rocm.timeline.naming import Heading
 from perfetto_rocm.timeline.operator_spans import OperatorSpans, operator_spans
 from perfetto_rocm.timeline.projection import Projections, project_ranges
@@ -53,7 +54,8 @@ class ProcessTimeline:
         self._source_notes = capture.notes.to_record()
         self._sequence, self._root = ids.sequences.one(), Track(heading.name)
         self._maker = SliceMaker(capture, plan_flows(capture, ids.flows), set(style.regressed))
-        self._gpu = GpuTracks(capture, style.group_by)
+        self._groups = group_kernels(capture.kernels)
+        self._gpu = GpuTracks(capture, style.group_by, self._groups)
         self._counters = CounterTracks(capture, ids.tracks)
         # Calls go first: a flow whose two ends have one time needs its start earlier in the file.
         totals = kernel_totals(capture)
@@ -105,10 +107,10 @@ class ProcessTimeline:
     def _lay_out_gpu(self, totals: KernelTotals) -> tuple[Sequence[Slices], Ints]:
         """Kernels and copies share tracks, so they are placed and written as one table."""
         kernels, copies, gpu = self._capture.kernels, self._capture.copies, self._gpu
-        starts = end_to_end(kernels.start, copies.start)
-        ends = end_to_end(kernels.end, copies.end)
+        starts = concatenated(kernels.start, copies.start)
+        ends = concatenated(kernels.end, copies.end)
         order = time_order(starts, ends)
-        track_of_event = end_to_end(gpu.of_kernels, gpu.of_copies)
+        track_of_event = concatenated(gpu.of_kernels, gpu.of_copies)
         uuids, lanes = place_on_lanes(
             [row.track for row in gpu.rows],
             track_of_event,
@@ -123,11 +125,11 @@ class ProcessTimeline:
         self._root.children += tracks
         self._counters.add_busy_share(folded_gpus)
         for table in (kernels, copies):
-            if ABSENT in table.may_hold("stream_id"):
+            if ABSENT in table.possible_values("stream_id"):
                 self._capture.notes.add(Note.NO_STREAM, table.stream_id == ABSENT)
         names = self._style.kernel_names
         return [
-            self._maker.kernels(Lookup(uuids, lanes[: len(kernels)]), names, gpu.variants, totals),
+            self._maker.kernels(Lookup(uuids, lanes[: len(kernels)]), names, self._groups, totals),
             self._maker.copies(Lookup(uuids, lanes[len(kernels) :])),
         ], order
 

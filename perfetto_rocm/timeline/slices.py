@@ -17,7 +17,10 @@ class Lookup(NamedTuple):
 
 
 class Annotation(NamedTuple):
-    """Written on each slice whose value is not ABSENT."""
+    """Written on each slice whose value is not ABSENT.
+
+    Neighbours whose `via` is the very same array are encoded once for each of its values.
+    """
 
     name: int
     kind: ValueKind

@@ -13,6 +13,7 @@ from perfetto_rocm.model.capture import Capture
 from perfetto_rocm.model.columns import stable_order
 from perfetto_rocm.timeline.folding import LEAST_SHARE_IN_VIEW
 from perfetto_rocm.timeline.gpu_tracks import GpuTracks
+from perfetto_rocm.timeline.kernel_groups import group_kernels
 
 MOST_PINNED, MOST_EXPANDED = 8, 4
 STRAY_SHARE = 0.01  # So much of the work at either end may stay out of view, if it is far off.
@@ -44,7 +45,7 @@ class Busy(NamedTuple):
 
 
 def busy_tracks(capture: Capture, group_by: str) -> Busy:
-    tracks = GpuTracks(capture, group_by)
+    tracks = GpuTracks(capture, group_by, group_kernels(capture.kernels))
     names = (row.track.name for row in tracks.rows)
     return Busy(capture.process.pid, dict(zip(names, tracks.busy_times(), strict=True)))
 

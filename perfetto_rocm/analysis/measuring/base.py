@@ -30,7 +30,7 @@ class Analysis:
         raise NotImplementedError
 
     def tables(self, run: "Measurements") -> Mapping[str, object]:
-        """Return its part of the summary's JSON: lists of typed rows, by their key."""
+        """Return its part of the summary's JSON: lists of typed rows or LongTables, by key."""
         return {}
 
 

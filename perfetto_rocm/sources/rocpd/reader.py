@@ -42,7 +42,7 @@ Entry = TypeVar("Entry")
 
 UNKNOWN_NAME = "(unknown)"
 # These columns of a kernel make its variant. In schema 4, some come from its track.
-OF_A_VARIANT = {
+VARIANT_COLUMNS = {
     name: own
     for name, own in (COMMON | TIMED["kernel_dispatch"] | {"track_id": "track_id"}).items()
     if name not in ("start", "end", "dispatch_id")
@@ -65,20 +65,20 @@ class RunReader:
             )
         self._strings = self._tables.strings
         self._events = EventTable(self._tables)
+        self._variants: Columns = {}  # These are the kernels', if the page reader finds them.
 
     def read(self) -> tuple[list[Batch | EndOfProcess], list[Batch | EndOfProcess]]:
         """Return the batches of the listed processes, and those of events of no known process."""
         kernels, copies = self._timed("kernel_dispatch"), self._timed("memory_copy")
         allocations, samples, values = self._allocations(), self._samples(), self._values()
-        variants = {
-            name: kernels.pop(name)
-            for name in OF_A_VARIANT.values()
-            if name in kernels and VARIANT in kernels
-        }
-        symbols = self._symbols(variants or kernels, kernels.get(VARIANT))
+        symbols = self._symbols(kernels)
+        if VARIANT in kernels:
+            self._variants = {
+                name: kernels.pop(name) for name in VARIANT_COLUMNS.values() if name in kernels
+            }
         metrics = self._metrics(values)
         calls = self._calls(split_samples(samples, values, self._notes))
-        self._drop_repeats(calls, kernels, variants, copies, allocations)
+        self._drop_repeats(calls, kernels, copies, allocations)
 
         counters = place_values(values, kernels, samples, [calls, copies, allocations], self._notes)
         if len(counters.kernel_bounds):
@@ -100,8 +100,8 @@ class RunReader:
 
         samples = counters.samples
         samples["time"], samples["end"] = samples.pop("start"), samples.pop("range_end")
-        parts = [self._by_process(columns, table, variants) for table, columns in timed.items()]
-        parts.append(self._by_process(samples, "track", variants))
+        parts = [self._by_process(columns, table) for table, columns in timed.items()]
+        parts.append(self._by_process(samples, "track"))
         catalogue = Catalogue(
             list(self._threads.values()),
             list(self._agents.values()),
@@ -121,7 +121,7 @@ class RunReader:
             is_listed = index < len(self._processes)
             if is_listed or any(len(own) for table in tables.values() for own in table.values()):
                 items = of_processes if is_listed else of_no_process
-                items.append(Batch("kernels", tables.pop("kernels"), variants))
+                items.append(Batch("kernels", tables.pop("kernels"), self._variants))
                 items += batches_of(
                     **tables, arguments=dict(arguments), kernel_counters=dict(counters.of_kernels)
                 )
@@ -144,21 +144,20 @@ class RunReader:
         if "graph_exec_id" in columns:
             columns |= graph_columns(columns.pop("graph_exec_id"), columns.pop("graph_node_id"))
         columns["event"] = self._events.rows_of(columns.pop("event_id"), table)
-        variant = columns.get(VARIANT)
         for recorded, name in names.items():
             where = f"{table}.{recorded}"
             if recorded.endswith("agent_id"):
-                columns[name] = self._tables.resolve(self._agents, columns[name], where, variant)
+                columns[name] = self._tables.resolve(self._agents, columns[name], where)
             elif recorded == "name_id":
                 columns[name] = self._tables.text(columns[name], where, UNKNOWN_NAME)
             elif recorded in PLACED:  # The id is what we show, so it stands even if it dangles.
                 listed = self._streams if recorded == "stream_id" else self._queues
-                self._tables.resolve([0, *listed], columns[name], where, variant)
+                self._tables.resolve([0, *listed], columns[name], where)
         return columns
 
     def _repeating(self, table: str) -> Collection[str]:
-        """Our own files say of each row which of its values are placeholders."""
-        return OF_A_VARIANT if table == "kernel_dispatch" and not self._is_ours else ()
+        """Our own files mark placeholders row by row, so they are read without variants."""
+        return VARIANT_COLUMNS if table == "kernel_dispatch" and not self._is_ours else ()
 
     def _integers_of(self, table: str) -> str:
         run = self._tables.run
@@ -263,12 +262,7 @@ class RunReader:
         return calls
 
     def _drop_repeats(
-        self,
-        calls: Columns,
-        kernels: Columns,
-        variants: Columns,
-        copies: Columns,
-        allocations: Columns,
+        self, calls: Columns, kernels: Columns, copies: Columns, allocations: Columns
     ) -> None:
         """Builds of rocprofiler-systems write each GPU event a second time, as a region."""
         for events, categories in (
@@ -276,19 +270,17 @@ class RunReader:
             (copies, [model.COPY_CATEGORY]),
             (allocations, [model.ALLOCATION_CATEGORY, model.SCRATCH_CATEGORY]),
         ):
-            repeated = repeats(
-                calls, [self._strings.intern(name) for name in categories], events, variants
-            )
+            ids = [self._strings.intern(name) for name in categories]
+            repeated = repeats(calls, ids, events, self._variants)
             self._notes.add(Note.DUPLICATES, repeated)
             keep_rows(calls, ~repeated)
 
-    def _symbols(self, kernels: Columns, variant: Ints | None) -> list[Symbol]:
+    def _symbols(self, kernels: Columns) -> list[Symbol]:
         kernels["symbol"], symbols = self._used_entries(
             kernels["symbol"],
             "kernel_dispatch.kernel_id",
             self._catalogue.symbols,
             unknown_symbol,
-            variant,
         )
         return symbols
 
@@ -307,13 +299,12 @@ class RunReader:
         column: str,
         read: Callable[[set[int]], dict[int, Entry]],
         placeholder: Callable[[int], Entry],
-        variant: Ints | None = None,
     ) -> tuple[Ints, list[Entry]]:
         rows, found = distinct(ids)
         used = [id for (id,) in found]
         entries = read(set(used))
         if len(entries) < len(used):
-            self._tables.resolve(entries, ids, column, variant)
+            self._tables.resolve(entries, ids, column)
         return rows, [entries.get(id) or placeholder(id) for id in used]
 
     def _attach_event(self, columns: Columns) -> None:
@@ -321,15 +312,15 @@ class RunReader:
         columns["corr_id"] = gather(self._events.corr_id, event)
         columns |= self._events.claim_arguments(event)
 
-    def _by_process(self, columns: Columns, table: str, variants: Columns) -> list[Columns]:
+    def _by_process(self, columns: Columns, table: str) -> list[Columns]:
         """Split a table into each listed process's rows, and then all other rows."""
         resolve, count = self._tables.resolve, len(self._processes)
-        variant = columns.get(VARIANT)
-        owners = columns if variant is None else variants
-        owners["thread"] = resolve(self._threads, owners.pop("thread_id"), f"{table}.tid", variant)
-        process = resolve(self._processes, owners.pop("process_id"), f"{table}.pid", variant)
+        owners = self._variants if VARIANT in columns else columns
+        owners["thread"] = resolve(self._threads, owners.pop("thread_id"), f"{table}.tid")
+        process = resolve(self._processes, owners.pop("process_id"), f"{table}.pid")
         process[process == ABSENT] = 0 if count == 1 else count
-        process = process if variant is None else gather(process, variant)
+        if VARIANT in columns:
+            process = gather(process, columns[VARIANT])
         return split_rows(columns, process, count + 1)
 
 

@@ -1,6 +1,7 @@
 """A run's large tables as raw columns, and references between them, the broken ones counted."""
 
 from collections.abc import Collection, Container, Iterable
+from functools import partial
 
 import numpy as np
 
@@ -24,6 +25,8 @@ class Tables:
         self.run, self.notes, self._advance, self._ahead = run, notes, advance, ahead
         self.strings = StringPool()
         self._targets: dict[str, Columns] = {}
+        # For each column that has only a row for each variant, this has every event's row.
+        self._variant_of: dict[str, Ints] = {}
         self._text_tables = {"string": self.read("string", "id", text="string")}
         if "info_category" in run.tables:
             names = self.read("info_category", "id", text="name")
@@ -47,29 +50,23 @@ class Tables:
         if relation := self.run.tables.get(table):
             present, moved = self._stored(table, kinds)
             pool, only = strings or self.strings, self.run.only(table)
-            columns, mistyped = self._ahead.take(
-                table, self._advance
-            ) or self.run.database.read_columns(
-                relation, present, pool, self._advance, only, repeating
-            )
+            read = partial(self.run.database.read_columns, relation, present, pool, self._advance)
+            columns, mistyped = self._ahead.take(table, self._advance) or read(only, repeating)
+            if VARIANT in columns:
+                self._variant_of |= {f"{table}.{name}": columns[VARIANT] for name in repeating}
             for name, count in mistyped.items():
                 self.notes.add(Note.MISTYPED, count, f"{table}.{name}")
             rows = {
-                key: self.resolve(
-                    self._target(target)["id"],
-                    columns[key],
-                    f"{table}.{key}",
-                    columns.get(VARIANT) if key in repeating else None,
-                )
+                key: self.resolve(self._target(target)["id"], columns[key], f"{table}.{key}")
                 for key, target in dict.fromkeys(move[:2] for move in moved.values())
             }
             for name, (key, target, theirs) in moved.items():
                 columns[name] = gather(self._target(target)[theirs], rows[key])
             columns = {name: own for name, own in columns.items() if name in (*kinds, VARIANT)}
-        count = max(map(len, columns.values()), default=0)
         for name in kinds.keys() - columns.keys():
-            is_of_variants = name in repeating and VARIANT in columns
-            size = int(columns[VARIANT].max(initial=ABSENT)) + 1 if is_of_variants else count
+            is_of_variants = VARIANT in columns and name in repeating
+            alike = columns.keys() & repeating if is_of_variants else columns
+            size = max((len(columns[key]) for key in alike), default=0)
             columns[name] = np.full(size, np.nan) if kinds[name] == "real" else absent(size)
         return columns
 
@@ -117,17 +114,14 @@ class Tables:
             self._targets[table] = self.read(table, f"id {names}")
         return self._targets[table]
 
-    def resolve(
-        self, ids: Ints | Iterable[int], references: Ints, column: str, variant: Ints | None = None
-    ) -> Ints:
-        """Return the row of `ids` that each reference means. With `variant`, they are variants'."""
+    def resolve(self, ids: Ints | Iterable[int], references: Ints, column: str) -> Ints:
+        """Return the row of `ids` that each reference means."""
         rows = find_rows(ids if isinstance(ids, np.ndarray) else as_ints(list(ids)), references)
         if rows.min(initial=0) == ABSENT:
             dangles = (rows == ABSENT) & (references != ABSENT)
-            if dangles.any():
-                self.notes.add(
-                    Note.DANGLING, dangles if variant is None else dangles[variant], column
-                )
+            if dangles.any() and column in self._variant_of:  # The notice counts events.
+                dangles = dangles[self._variant_of[column]]
+            self.notes.add(Note.DANGLING, dangles, column)
         return rows
 
     def text(self, references: Ints, column: str, default: str, table: str = "string") -> Ints:

@@ -1,6 +1,6 @@
 """Many protobuf messages of one type, read a field at a time."""
 
-from typing import BinaryIO, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,8 +8,7 @@ from numpy.typing import NDArray
 from perfetto_rocm._native.messages import find_fields, intern_spans
 from perfetto_rocm._native.strings import StringPool
 from perfetto_rocm.model.columns import ABSENT, Ints
-
-PIECE_BYTES = 1 << 22
+from perfetto_rocm.support.compression import plain_file
 
 
 class Messages(NamedTuple):
@@ -51,10 +50,7 @@ class Messages(NamedTuple):
         return find_fields(self.data, self.begins, self.ends, field, self.strings)
 
 
-def whole_file(file: BinaryIO) -> Messages:
-    """The bytes go into an array, as that can spill."""
-    pieces = [np.empty(0, np.uint8)]
-    while piece := file.read(PIECE_BYTES):
-        pieces.append(np.frombuffer(piece, np.uint8).copy())
-    data = np.concatenate(pieces)
+def whole_file(path: str) -> Messages:
+    with plain_file(path) as plain:
+        data = np.fromfile(plain, np.uint8)  # Unlike bytes, an array can spill.
     return Messages(data, StringPool(), *np.array([[ABSENT], [0], [len(data)]]))

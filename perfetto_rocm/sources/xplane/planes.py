@@ -14,7 +14,6 @@ from perfetto_rocm.model.events import Arguments, ArgumentType
 from perfetto_rocm.model.note_kinds import Note
 from perfetto_rocm.model.notes import Notes
 from perfetto_rocm.sources.xplane.messages import Messages, whole_file
-from perfetto_rocm.support.compression import unpacking
 from perfetto_rocm.support.limits import MOST_AGENTS, check_count
 
 # These are the numbers of the fields in xplane.proto.
@@ -115,8 +114,7 @@ class Space(NamedTuple):
 
 
 def read_space(path: str, notes: Notes) -> Space:
-    with unpacking(path) as (content, _):
-        space = whole_file(content)
+    space = whole_file(path)
     strings, planes = space.strings, space.children(SpaceField.PLANES)
     check_count(planes.size, MOST_AGENTS, "planes")
     for field in (SpaceField.ERRORS, SpaceField.WARNINGS):
