@@ -39,7 +39,7 @@ with open(sys.argv[1], "rb", 0) as capture, open(sys.argv[2], "wb", 0) as trace:
     while capture.readinto(block): pass
     for _ in range(int(sys.argv[3]) >> 18): trace.write(block)
 """
-TOUCHED_BYTES_PER_EVENT = 320  # That is about what the spilled file and the trace take.
+TOUCHED_BYTES_PER_EVENT = 260  # That is about what the spilled file and the trace take.
 CORES = sorted(os.sched_getaffinity(0))
 
 

@@ -43,7 +43,9 @@ def run(command):
 
 def touch_memory(size):
     """Some virtual machines give free pages back to their host, and then pay 40 times for each."""
-    subprocess.run([sys.executable, "-c", f"import numpy; numpy.ones({size}, bool)"], check=True)
+    # Some of the pages that a slow first turn frees may go back at once, so a second follows.
+    code = f"import numpy\nfor _ in range(2): numpy.ones({size}, bool)"
+    subprocess.run([sys.executable, "-c", code], check=True)
 
 
 def race(commands, rounds, output):
