@@ -39,7 +39,8 @@ with open(sys.argv[1], "rb", 0) as capture, open(sys.argv[2], "wb", 0) as trace:
     while capture.readinto(block): pass
     for _ in range(int(sys.argv[3]) >> 18): trace.write(block)
 """
-TOUCHED_BYTES_PER_EVENT = 260  # That is about what the spilled file and the trace take.
+# That is twice the spilled file and the trace, since the host takes pages back meanwhile.
+TOUCHED_BYTES_PER_EVENT, MOST_TOUCHED = 600, 9 * 10**9
 CORES = sorted(os.sched_getaffinity(0))
 
 
@@ -123,7 +124,7 @@ def measure(label, capture, queries, folder, millions, arguments):
     run(convert)  # After this, no command is the one to wait for the disk.
     copy = [sys.executable, "-c", ONLY_COPY, capture, trace, str(trace.stat().st_size)]
     trace.unlink()
-    touched = 0 if arguments.cold else millions * 10**6 * TOUCHED_BYTES_PER_EVENT
+    touched = 0 if arguments.cold else min(millions * 10**6 * TOUCHED_BYTES_PER_EVENT, MOST_TOUCHED)
     commands = {
         "(a)": ([folder / "step_rows", capture, *queries], {}),
         "only copying": (copy, {}),
@@ -134,7 +135,7 @@ def measure(label, capture, queries, folder, millions, arguments):
     }
     for _ in range(arguments.rounds):
         for name, (command, limits) in commands.items():
-            touch_memory(touched)
+            touch_memory(0 if name == "(a)" else touched)
             costs[name].append(run(command, **limits))
             trace.unlink(missing_ok=True)
         touch_memory(touched)

@@ -43,9 +43,7 @@ def run(command):
 
 def touch_memory(size):
     """Some virtual machines give free pages back to their host, and then pay 40 times for each."""
-    # Some of the pages that a slow first turn frees may go back at once, so a second follows.
-    code = f"import numpy\nfor _ in range(2): numpy.ones({size}, bool)"
-    subprocess.run([sys.executable, "-c", code], check=True)
+    subprocess.run([sys.executable, "-c", f"import numpy; numpy.ones({size}, bool)"], check=True)
 
 
 def race(commands, rounds, output):
