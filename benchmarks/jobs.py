@@ -105,12 +105,7 @@ def measure_ranks(folder, events, rounds):
             limit = 1 / 1.7 if count == 512 else None
             yield f"    on two cores / that, or {one / two:.2f} times faster", two / one, limit
             yield "    peak MiB of a worker", worker / MIB, allowance
-            # To match collectives, a summary keeps every rank's, and spills them past its budget.
-            yield (
-                "    peak MiB of the main process",
-                own / MIB,
-                allowance if verb == "convert" else 300,
-            )
+            yield "    peak MiB of the main process", own / MIB, allowance
             if verb == "convert":
                 yield "    bytes per event", trace.stat().st_size / count / events, None
     for verb in commands:
