@@ -93,7 +93,7 @@ class Table:
 
     def possible_values(self, name: str) -> Ints:
         """Return values among which are all of the column's, without filling it in."""
-        if name in vars(self) or name in self.variants:
+        if self.has(name):
             values: Ints = (self.variants | vars(self))[name]
             return values
         return _missing(self.declared()[name], 1)

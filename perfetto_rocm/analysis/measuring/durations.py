@@ -10,7 +10,7 @@ import numpy as np
 
 from perfetto_rocm._native.joins import gather
 from perfetto_rocm.analysis.measuring.workload import rows_of
-from perfetto_rocm.model.columns import ABSENT, Ints, absent, lexical_order, stable_order
+from perfetto_rocm.model.columns import ABSENT, Ints, absent, is_rising, lexical_order, stable_order
 
 Key = TypeVar("Key", bound=Hashable)
 Wider = TypeVar("Wider", bound=Hashable)
@@ -54,9 +54,9 @@ class Durations(Generic[Key]):
         return found
 
     def _take_in(self, other: "Durations[Any]", rows: Ints) -> None:
+        is_sorted = is_rising(rows)
         for part in other._parts:
             part = part._replace(row=gather(rows, part.row))
-            is_sorted = (rows[1:] > rows[:-1]).all()
             self._append(part if is_sorted else _counted(*part))
 
     def spreads(self, levels: Sequence[float]) -> dict[Key, Spread]:

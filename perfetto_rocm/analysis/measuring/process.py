@@ -145,11 +145,11 @@ class MeasuredProcess:
     def _name_kernels(self) -> tuple[list[KernelName], Ints, Ints, Mask]:
         """Return the names, and each kernel's row of them, ordinal and whether it is warm-up."""
         kernels, symbols = self.capture.kernels, self.capture.catalogue.symbols
-        variant, alike = kernels.grouped("symbol", "lds_bytes", "scratch_bytes", *SHAPE)
+        of_kernels, alike = kernels.grouped("symbol", "lds_bytes", "scratch_bytes", *SHAPE)
         shape_rows, shapes = distinct(*(getattr(alike, size) for size in SHAPE))
         texts = [shape_text(shape) if self.options.by_shape else "" for shape in shapes]
         codes, kinds = distinct(alike.symbol, alike.lds_bytes, alike.scratch_bytes, shape_rows)
-        codes = gather(codes, variant)
+        codes = gather(codes, of_kernels)
         for (row, lds, scratch, shape), count in zip(
             kinds, np.bincount(codes).tolist(), strict=True
         ):
