@@ -1,9 +1,15 @@
-"""The rare packets, made with protobuf's classes: track descriptors and metadata."""
+"""The rare packets: track descriptors and metadata."""
 
 import json
 from collections.abc import Iterator, Mapping
 
-from perfetto.protos.perfetto.trace.perfetto_trace_pb2 import (
+from perfetto_rocm.formats.perfetto.messages import (
+    CHILDREN_BY_RANK,
+    PROCESSES_BY_RANK,
+    STATE_CLEARED,
+    UNIT_BYTES,
+    ChromeEventBundle,
+    ChromeMetadata,
     CounterDescriptor,
     ProcessDescriptor,
     ThreadDescriptor,
@@ -11,7 +17,6 @@ from perfetto.protos.perfetto.trace.perfetto_trace_pb2 import (
     TracePacket,
     TrackDescriptor,
 )
-
 from perfetto_rocm.formats.signatures import METADATA_PREFIX
 from perfetto_rocm.timeline.counter_tracks import BYTES
 from perfetto_rocm.timeline.ids import Numbers
@@ -21,42 +26,45 @@ from perfetto_rocm.timeline.tracks import Track
 def describe_process(
     process: Track, pid: int, place: int | None, labels: list[str], uuids: Numbers, sequence: int
 ) -> bytes:
+    uuid = uuids.one()
     root = TrackDescriptor(
-        uuid=uuids.one(),
+        uuid=uuid,
         process=ProcessDescriptor(pid=pid, process_name=process.name, process_labels=labels),
-        child_ordering=TrackDescriptor.EXPLICIT,
+        child_ordering=CHILDREN_BY_RANK,
         sibling_order_rank=place,
     )
-    trace = Trace()
-    for descriptor in (root, *_describe_children(process, root.uuid, pid, uuids)):
-        trace.packet.add(track_descriptor=descriptor, trusted_packet_sequence_id=sequence)
-    trace.packet[0].sequence_flags = TracePacket.SEQ_INCREMENTAL_STATE_CLEARED
-    return trace.SerializeToString(deterministic=True)
+    children = _describe_children(process, uuid, pid, uuids)
+    return _packet(sequence, track_descriptor=root, sequence_flags=STATE_CLEARED) + b"".join(
+        _packet(sequence, track_descriptor=child) for child in children
+    )
 
 
 def order_processes(sequence: int) -> bytes:
     """Track 0 is the root of all. Older UIs take no notice of it."""
-    root = TrackDescriptor(uuid=0, process_ordering=TrackDescriptor.PROCESS_ORDERING_EXPLICIT)
-    packet = TracePacket(track_descriptor=root, trusted_packet_sequence_id=sequence)
-    return Trace(packet=[packet]).SerializeToString(deterministic=True)
+    root = TrackDescriptor(uuid=0, process_ordering=PROCESSES_BY_RANK)
+    return _packet(sequence, track_descriptor=root)
 
 
 def metadata(entries: Mapping[str, object], sequence: int) -> bytes:
     """Chrome's is the one kind of free-form metadata that old and new Perfettos both show."""
-    trace = Trace()
-    bundle = trace.packet.add(trusted_packet_sequence_id=sequence).chrome_events
-    for key, value in entries.items():
-        entry = bundle.metadata.add(name=METADATA_PREFIX + key)
-        if isinstance(value, int):
-            entry.int_value = value
-        else:
-            entry.string_value = value if isinstance(value, str) else json.dumps(value)
-    return trace.SerializeToString(deterministic=True)
+    listed = [_entry(METADATA_PREFIX + key, value) for key, value in entries.items()]
+    return _packet(sequence, chrome_events=ChromeEventBundle(metadata=listed))
+
+
+def _packet(sequence: int, **fields: bytes | int) -> bytes:
+    return Trace(packet=TracePacket(trusted_packet_sequence_id=sequence, **fields))
+
+
+def _entry(name: str, value: object) -> bytes:
+    if isinstance(value, int):
+        return ChromeMetadata(name=name, int_value=value)
+    text = value if isinstance(value, str) else json.dumps(value)
+    return ChromeMetadata(name=name, string_value=text)
 
 
 def _describe_children(
     parent: Track, parent_uuid: int, pid: int, uuids: Numbers
-) -> Iterator[TrackDescriptor]:
+) -> Iterator[bytes]:
     for rank, track in enumerate(parent.children):
         first, *more_lanes = track.uuids or [uuids.one()]
         if track.thread:
@@ -70,17 +78,19 @@ def _describe_children(
         yield from _describe_children(track, first, pid, uuids)
 
 
-def _describe(track: Track, uuid: int, parent_uuid: int, rank: int) -> TrackDescriptor:
-    descriptor = TrackDescriptor(
+def _describe(track: Track, uuid: int, parent_uuid: int, rank: int) -> bytes:
+    return TrackDescriptor(
         uuid=uuid,
         parent_uuid=parent_uuid,
         name=track.name,
         description=track.description or None,
         sibling_order_rank=rank,
-        child_ordering=TrackDescriptor.EXPLICIT if track.children else None,
+        child_ordering=CHILDREN_BY_RANK if track.children else None,
+        counter=None if track.unit is None else _counter(track.unit),
     )
-    if track.unit == BYTES:
-        descriptor.counter.unit = CounterDescriptor.UNIT_SIZE_BYTES
-    elif track.unit is not None:
-        descriptor.counter.CopyFrom(CounterDescriptor(unit_name=track.unit or None))
-    return descriptor
+
+
+def _counter(unit: str) -> bytes:
+    if unit == BYTES:
+        return CounterDescriptor(unit=UNIT_BYTES)
+    return CounterDescriptor(unit_name=unit or None)
