@@ -1,7 +1,7 @@
 # The inside of a ColumnBuilder, and the one rule by which SQLite's values become a column's.
 
 from cpython.pycapsule cimport PyCapsule_GetPointer
-from growable cimport Bytes, append, room, unlikely
+from growable cimport Bytes, append, room, set_capacity, unlikely
 from ints cimport ABSENT
 from libc.math cimport NAN, isnan
 from libc.stdint cimport int32_t, int64_t, uint8_t
@@ -26,6 +26,16 @@ cdef struct Column:
 
 cdef inline Column* column_of(object builder) except NULL:
     return <Column*>PyCapsule_GetPointer(builder.capsule, b"Column")
+
+
+cdef inline size_t width_of(const Column* column) noexcept nogil:
+    return 8 if column.wide or column.kind == REAL else 4
+
+
+cdef inline int reserve_rows(Column* column, size_t rows) except -1 nogil:
+    if column == NULL or rows * width_of(column) < column.values.capacity:
+        return 0
+    return set_capacity(&column.values, rows * width_of(column) + 1)
 
 
 cdef inline int widen(Column* column) except -1 nogil:

@@ -7,7 +7,11 @@ from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
 from libc.string cimport memcmp, memset
 from pool cimport mix
 
+from functools import partial
+
 import numpy as np
+
+from perfetto_rocm.support.cores import by_rows
 
 
 cdef enum:
@@ -19,12 +23,16 @@ cdef enum:
 
 def gather(values, rows):
     result = np.empty(len(rows), values.dtype)
+    by_rows(partial(gather_into, values), rows, result)
+    return result
+
+
+def gather_into(values, rows, result):
     cdef Ints source = ints(values), wanted = ints(rows), out = ints(result)
     cdef Py_ssize_t row
     with nogil:
         for row in range(wanted.size):
             store(out, row, at_or_absent(source, at(wanted, row)))
-    return result
 
 
 def mark_rows(mask, rows):
@@ -45,63 +53,73 @@ def mark_rows(mask, rows):
 def find_rows(keys, wanted):
     if not (len(keys) and len(wanted)):
         return np.full(len(wanted), ABSENT, np.int32)
-    if is_consecutive(ints(keys)):  # A table's ids usually are, and need no index.
-        return find_consecutive(ints(keys), ints(wanted))
-    result = np.full(len(wanted), ABSENT, np.int32)
-    low, high = int(keys.min()), int(keys.max())
+    result = np.empty(len(wanted), np.int32)
+    low, high = int(keys[0]), int(keys[-1])
+    # A table's ids usually are consecutive, and need no index.
+    if 0 <= low == high - len(keys) + 1 and all(by_rows(are_consecutive, keys[:-1], keys[1:])):
+        by_rows(partial(find_consecutive, low, len(keys)), wanted, result)
+        return result
+    lows, highs = zip(*by_rows(lambda own: (int(own.min()), int(own.max())), keys))
+    low, high = min(lows), max(highs)
     if high - low < 4 * len(keys) + 65536:
-        find_dense(ints(keys), low, high, ints(wanted), ints(result))
+        by_rows(partial(find_dense, dense_index(ints(keys), low, high), low), wanted, result)
     else:
         find_sparse(ints(keys), ints(wanted), ints(result))
     return result
 
 
-cdef bint is_consecutive(Ints keys) noexcept nogil:
+def are_consecutive(earlier, later):
+    cdef Ints before = ints(earlier), after = ints(later)
     cdef Py_ssize_t row
-    cdef int64_t first = at(keys, 0)
     cdef uint64_t differences = 0
-    if first < 0 or at(keys, keys.size - 1) < first:
-        return False
-    for row in range(keys.size):  # A loop with no early exit can be vectorised.
-        differences |= (<uint64_t>at(keys, row) - row) ^ first
+    with nogil:
+        for row in range(before.size):  # A loop with no early exit can be vectorised.
+            differences |= (<uint64_t>at(before, row) + 1) ^ <uint64_t>at(after, row)
     return not differences
 
 
-cdef object find_consecutive(Ints keys, Ints wanted):
-    result = np.empty(wanted.size, np.int32)
+def find_consecutive(uint64_t first, uint64_t count, wanted, result):
+    cdef Ints key = ints(wanted)
     cdef int32_t* out = <int32_t*>ints(result).data
-    cdef uint64_t first = at(keys, 0), place
+    cdef uint64_t place
     cdef Py_ssize_t row
     with nogil:
-        for row in range(wanted.size):
-            place = <uint64_t>at(wanted, row) - first
-            out[row] = <int32_t>place if place < <uint64_t>keys.size else ABSENT
-    return result
+        for row in range(key.size):
+            place = <uint64_t>at(key, row) - first
+            out[row] = <int32_t>place if place < count else ABSENT
 
 
-cdef int find_dense(Ints keys, int64_t low, int64_t high, Ints wanted, Ints out) except -1 nogil:
-    cdef int32_t* slots = <int32_t*>zeroed(high - low + 1, sizeof(int32_t))
+cdef object dense_index(Ints keys, int64_t low, int64_t high):
+    """Return the first row of each key from `low` to `high`."""
+    index = np.empty(high - low + 1, np.int32)
+    by_rows(lambda own: own.fill(ABSENT), index)
+    cdef int32_t* row_of = <int32_t*>ints(index).data
     cdef Py_ssize_t row
-    cdef int64_t key
-    for row in range(keys.size - 1, -1, -1):
-        slots[at(keys, row) - low] = row + 1
-    for row in range(wanted.size):
-        key = at(wanted, row)
-        if key != ABSENT and low <= key <= high:
-            store(out, row, slots[key - low] - 1)
-    release(slots)
-    return 0
+    with nogil:
+        for row in range(keys.size - 1, -1, -1):
+            row_of[at(keys, row) - low] = row
+    if low <= ABSENT <= high:
+        row_of[ABSENT - low] = ABSENT
+    return index
+
+
+def find_dense(index, int64_t low, wanted, result):
+    cdef Ints row_of = ints(index), key = ints(wanted), out = ints(result)
+    cdef Py_ssize_t row
+    with nogil:
+        for row in range(key.size):
+            store(out, row, at_or_absent(row_of, <uint64_t>at(key, row) - low))
 
 
 cdef int find_sparse(Ints keys, Ints wanted, Ints out) except -1 nogil:
     cdef size_t mask = slot_mask(keys.size)
     cdef int32_t* slots = <int32_t*>zeroed(mask + 1, sizeof(int32_t))
-    cdef Py_ssize_t row
+    cdef Py_ssize_t row, found
     for row in range(keys.size - 1, -1, -1):
         find_slot(slots, mask, &keys, &keys, 1, row)[0] = row + 1
     for row in range(wanted.size):
-        if at(wanted, row) != ABSENT:
-            store(out, row, find_slot(slots, mask, &keys, &wanted, 1, row)[0] - 1)
+        found = find_slot(slots, mask, &keys, &wanted, 1, row)[0] - 1
+        store(out, row, ABSENT if at(wanted, row) == ABSENT else found)
     release(slots)
     return 0
 
@@ -223,22 +241,36 @@ def factorize(*columns):
 
 
 def bounds_of_sorted(groups, Py_ssize_t group_count):
-    cdef Ints group_of = ints(groups)
-    cdef Py_ssize_t row, size = group_of.size
-    cdef int64_t group
-    cdef bint falls = size and not 0 <= at(group_of, 0) <= at(group_of, size - 1) < group_count
-    for row in range(1, size):
-        falls |= at(group_of, row) < at(group_of, row - 1)
-    if falls:
+    if len(groups) and not 0 <= groups[0] <= groups[-1] < group_count:
         return None
-    bounds = np.zeros(group_count + 1, np.int32)
-    cdef int32_t* bound = <int32_t*>ints(bounds).data
-    with nogil:
-        for row in range(size):
-            bound[at(group_of, row) + 1] = row + 1
-        for group in range(group_count):
-            bound[group + 1] = max(bound[group + 1], bound[group])
+    if any(by_rows(falls, groups[:-1], groups[1:])):
+        return None
+    bounds = np.empty(group_count + 1, np.int32)
+    by_rows(partial(fill_bounds, groups, bounds), range(len(groups)))
+    bounds[int(groups[-1]) + 1 if len(groups) else 0:] = len(groups)
     return bounds
+
+
+def falls(earlier, later):
+    return (later < earlier).any()
+
+
+def fill_bounds(groups, bounds, rows):
+    """Fill in the bounds that lie among these rows. No branch depends on the groups' sizes."""
+    cdef Ints group_of = ints(groups)
+    cdef int32_t* bound = <int32_t*>ints(bounds).data
+    cdef Py_ssize_t row, first = rows.start, past = rows.stop
+    cdef int64_t group, before = at_or_absent(group_of, first - 1), last = at(group_of, past - 1)
+    cdef int32_t least = past
+    with nogil:
+        while first < past and at(group_of, first) == before:
+            first += 1
+        for group in range(before + 1, last + 1):
+            bound[group] = past
+        for row in range(past - 1, first - 1, -1):
+            bound[at(group_of, row)] = row
+        for group in range(last, before, -1):
+            bound[group] = least = min(least, bound[group])
 
 
 def group_rows(groups, Py_ssize_t group_count):

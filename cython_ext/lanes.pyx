@@ -4,9 +4,10 @@ Perfetto closes slices in stack order, so two that partly overlap on one track w
 """
 
 cimport cython
-from growable cimport release, unset
-from ints cimport ABSENT, Ints, at, at_or_absent, ints, ints_of_size, store
+from growable cimport Bytes, append, release, unlikely, unset, zeroed
+from ints cimport Ints, at, at_or_absent, ints, ints_of_size, store
 from libc.stdint cimport int32_t, int64_t
+from libc.string cimport memcpy
 
 import numpy as np
 
@@ -17,37 +18,78 @@ cdef enum:
 
 
 cdef struct Lane:
+    int64_t busy_until
     int32_t top  # This is the innermost open event.
     int32_t depth
-    int64_t busy_until
+    int32_t number  # This counts the lanes of all tracks.
+
+
+cdef struct Track:
+    Bytes lanes
+    Bytes heap  # This has the places of the lanes past SCANNED, the first to be free on top.
+    int32_t lane_count, last_filled
+
+
+cdef inline Lane* lane_at(const Track* track, int32_t index) noexcept nogil:
+    return <Lane*>track.lanes.data + index
+
+
+cdef inline bint frees_first(const Track* track, int32_t lane, int32_t other) noexcept nogil:
+    return lane_at(track, lane).busy_until < lane_at(track, other).busy_until
+
+
+cdef int rise(Track* track, int32_t lane) except -1 nogil:
+    cdef int64_t hole = track.lane_count - SCANNED - 1
+    append(&track.heap, &lane, sizeof(lane))
+    cdef int32_t* heap = <int32_t*>track.heap.data
+    while hole and frees_first(track, lane, heap[(hole - 1) // 2]):
+        heap[hole] = heap[(hole - 1) // 2]
+        hole = (hole - 1) // 2
+    heap[hole] = lane
+    return 0
+
+
+cdef void sink(Track* track, int32_t lane) noexcept nogil:
+    cdef int32_t* heap = <int32_t*>track.heap.data
+    cdef int64_t size = track.lane_count - SCANNED, hole = 0, below = 1
+    while below < size:
+        if below + 1 < size and frees_first(track, heap[below + 1], heap[below]):
+            below += 1
+        if not frees_first(track, heap[below], lane):
+            break
+        heap[hole] = heap[below]
+        hole, below = below, 2 * below + 1
+    heap[hole] = lane
 
 
 @cython.final
 cdef class Packer:
     cdef Ints ends
     cdef int max_depth
-    cdef Lane* lanes
+    cdef Track* tracks
+    cdef size_t track_count
     cdef int32_t* enclosing  # A row that lies within another event has that one.
-    cdef int32_t* heap  # The lanes past SCANNED, the first to be free on top.
-    cdef int32_t lane_count, last_filled
+    cdef Bytes track_of_lane
 
-    def __cinit__(self, ends, int max_depth):
+    def __cinit__(self, ends, size_t track_count, int max_depth):
         self.ends, self.max_depth = ints(ends), max_depth
-        self.lanes = <Lane*>unset(self.ends.size, sizeof(Lane))
-        self.enclosing = <int32_t*>unset(self.ends.size, sizeof(int32_t))
-        self.heap = <int32_t*>unset(self.ends.size, sizeof(int32_t))
+        self.tracks = <Track*>zeroed(track_count, sizeof(Track))
+        self.track_count = track_count
+        self.enclosing = <int32_t*>unset(self.ends.size * (max_depth > 1), sizeof(int32_t))
 
     def __dealloc__(self):
-        release(self.lanes)
+        for index in range(self.track_count):
+            release(self.tracks[index].lanes.data)
+            release(self.tracks[index].heap.data)
+        release(self.tracks)
         release(self.enclosing)
-        release(self.heap)
+        release(self.track_of_lane.data)
 
     cdef inline bint enter(
-        self, int32_t index, int32_t row, int64_t start, int64_t end
+        self, Lane* lane, int32_t row, int64_t start, int64_t end
     ) noexcept nogil:
-        cdef Lane* lane = &self.lanes[index]
         if lane.busy_until <= start:
-            lane[0] = Lane(row, 1, end)
+            lane.busy_until, lane.top, lane.depth = end, row, 1
             return True
         while at(self.ends, lane.top) <= start:  # The outermost event is still open.
             lane.top = self.enclosing[lane.top]
@@ -59,73 +101,62 @@ cdef class Packer:
         lane.depth += 1
         return True
 
-    cdef inline int32_t place(self, int32_t row, int64_t start, int64_t end) noexcept nogil:
+    cdef inline Lane* place(
+        self, Track* track, int32_t row, int64_t start, int64_t end
+    ) except NULL nogil:
         cdef int32_t index
-        for index in range(min(self.lane_count, <int32_t>SCANNED)):
-            if self.enter(index, row, start, end):
+        for index in range(min(track.lane_count, <int32_t>SCANNED)):
+            if self.enter(lane_at(track, index), row, start, end):
+                return lane_at(track, index)
+        track.last_filled = self.place_further(track, row, start, end)
+        return lane_at(track, track.last_filled)
+
+    cdef int32_t place_further(
+        self, Track* track, int32_t row, int64_t start, int64_t end
+    ) except -1 nogil:
+        cdef int32_t index, owner = track - self.tracks
+        if track.lane_count > SCANNED:
+            index = track.last_filled
+            if lane_at(track, index).busy_until > start:
+                if self.enter(lane_at(track, index), row, start, end):
+                    return index
+            index = (<int32_t*>track.heap.data)[0]
+            if lane_at(track, index).busy_until <= start:
+                self.enter(lane_at(track, index), row, start, end)
+                sink(track, index)
                 return index
-        return self.place_further(row, start, end)
-
-    cdef int32_t place_further(self, int32_t row, int64_t start, int64_t end) noexcept nogil:
-        cdef int32_t index
-        if self.lane_count > SCANNED:
-            index = self.last_filled
-            if self.lanes[index].busy_until > start and self.enter(index, row, start, end):
-                return index
-            index = self.heap[0]
-            if self.lanes[index].busy_until <= start:
-                self.enter(index, row, start, end)
-                self.sink(index)
-                self.last_filled = index
-                return index
-        index = self.lane_count
-        self.lane_count += 1
-        self.lanes[index] = Lane(row, 1, end)
-        if index >= SCANNED:
-            self.rise(index)
-        self.last_filled = index
-        return index
-
-    cdef inline bint frees_first(self, int32_t lane, int32_t other) noexcept nogil:
-        return self.lanes[lane].busy_until < self.lanes[other].busy_until
-
-    cdef void rise(self, int32_t lane) noexcept nogil:
-        cdef int64_t hole = self.lane_count - SCANNED - 1
-        while hole and self.frees_first(lane, self.heap[(hole - 1) // 2]):
-            self.heap[hole] = self.heap[(hole - 1) // 2]
-            hole = (hole - 1) // 2
-        self.heap[hole] = lane
-
-    cdef void sink(self, int32_t lane) noexcept nogil:
-        cdef int64_t size = self.lane_count - SCANNED, hole = 0, below = 1
-        while below < size:
-            if below + 1 < size and self.frees_first(self.heap[below + 1], self.heap[below]):
-                below += 1
-            if not self.frees_first(self.heap[below], lane):
-                break
-            self.heap[hole] = self.heap[below]
-            hole, below = below, 2 * below + 1
-        self.heap[hole] = lane
+        cdef Lane lane = Lane(end, row, 1, self.track_of_lane.size // sizeof(owner))
+        append(&track.lanes, &lane, sizeof(Lane))
+        append(&self.track_of_lane, &owner, sizeof(owner))
+        track.lane_count += 1
+        if track.lane_count > SCANNED:
+            rise(track, track.lane_count - 1)
+        return track.lane_count - 1
 
 
-def assign_lanes(starts, ends, rows, bounds, int max_depth):
-    cdef Packer packer = Packer(ends, max_depth)
-    lanes = np.full(len(ends), ABSENT, np.int32)
-    lane_bounds = np.zeros(len(bounds), np.int32)
-    cdef Ints start = ints_of_size(starts, len(ends)), by_track = ints_of_size(rows, len(ends))
-    cdef Ints bound = ints(bounds), lane = ints(lanes), first_lane = ints(lane_bounds)
-    cdef int64_t track, position, row, used = 0
+def assign_lanes(starts, ends, tracks, size_t track_count, order, int max_depth):
+    cdef Packer packer = Packer(ends, track_count, max_depth)
+    lanes = np.empty(len(ends), np.int32)
+    cdef Ints start = ints_of_size(starts, len(ends)), end = packer.ends
+    cdef Ints track_of = ints_of_size(tracks, len(ends))
+    cdef bint is_in_order = order is None
+    cdef Ints row_of = start if is_in_order else ints_of_size(order, len(ends))
+    cdef int32_t* lane_of = <int32_t*>ints(lanes).data
+    cdef Py_ssize_t position
+    cdef size_t row, track
     with nogil:
-        for track in range(bound.size - 1):
-            packer.lane_count = 0
-            for position in range(at(bound, track), at(bound, track + 1)):
-                row = at_or_absent(by_track, position)
-                if not 0 <= row < start.size:
-                    raise IndexError("no such row")
-                store(lane, row, used + packer.place(row, at(start, row), at(packer.ends, row)))
-            used += packer.lane_count
-            store(first_lane, track + 1, used)
-    return lanes, lane_bounds
+        for position in range(start.size):
+            row = position if is_in_order else at(row_of, position)
+            track = at(track_of, row) if row < <size_t>start.size else track_count
+            if unlikely(track >= track_count):
+                raise IndexError("no such row or track")
+            lane_of[row] = packer.place(
+                &packer.tracks[track], row, at(start, row), at(end, row)
+            ).number
+    track_of_lane = np.empty(packer.track_of_lane.size // sizeof(int32_t), np.int32)
+    if len(track_of_lane):
+        memcpy(ints(track_of_lane).data, packer.track_of_lane.data, packer.track_of_lane.size)
+    return lanes, track_of_lane
 
 
 def latest_running(starts, ends, times):

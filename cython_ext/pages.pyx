@@ -1,22 +1,20 @@
 """Walk the b-tree of one SQLite rowid table into columns ("Database File Format", sqlite.org).
 
-The file is untrusted: every offset is checked. Pages come by pread, so a file that shrinks
-is an error and not a signal.
+The file is untrusted: every offset is checked.
 """
 
 cimport cython
 cimport records
-from cells cimport REAL, Column, column_of
+from cells cimport column_of, reserve_rows
 from cpython.exc cimport PyErr_CheckSignals
-from growable cimport Bytes, append, release, room, set_capacity, unlikely
-from ints cimport ABSENT, Ints, at_or_absent, ints
-from libc.errno cimport EINTR, errno
+from growable cimport Bytes, append, release, room, unlikely
+from ints cimport Ints, at, ints, store
 from libc.stdint cimport int64_t, uint8_t, uint64_t
-from libc.string cimport strerror
+from page_file cimport PageFile, damaged, file_of, read_pages
 from pool cimport LONGEST_TEXT, refuse_long_text
 from records cimport BATCH_ROWS, SLACK, Decoder, Shape, Wanted, read_varint
 
-from posix.unistd cimport pread
+import numpy as np
 
 
 cdef enum:
@@ -28,18 +26,11 @@ cdef enum:
     REPORT_BYTES = 8388608
 
 
-class DamagedPage(Exception):
-    pass
-
-
-cdef int damaged(const char* what, int64_t page) except -1 with gil:
-    raise DamagedPage(f"page {page} {what.decode()}")
-
-
-cdef int read_failed(int code) except -1 with gil:
-    if code == EINTR:
-        return PyErr_CheckSignals()
-    raise OSError(code, strerror(code).decode())
+cdef struct Page:
+    const uint8_t* start
+    const uint8_t* header
+    const uint8_t* pointers
+    int64_t number, cells
 
 
 cdef inline int64_t u16(const uint8_t* p) noexcept nogil:
@@ -50,26 +41,112 @@ cdef inline int64_t u32(const uint8_t* p) noexcept nogil:
     return u16(p) << 16 | u16(p + 2)
 
 
+cdef inline int open_page(
+    Page* page, const PageFile* file, const uint8_t* start, int64_t number
+) except -1 nogil:
+    cdef const uint8_t* header = start + (FILE_HEADER if number == 1 else 0)
+    cdef const uint8_t* pointers = header + (8 if header[0] == LEAF else 12)
+    if header[0] != LEAF and header[0] != INTERIOR:
+        damaged("is not a table page", number)
+    if pointers - start + 2 * u16(header + 3) > file.usable:
+        damaged("has more cells than fit", number)
+    page[0] = Page(start, header, pointers, number, u16(header + 3))
+    return 0
+
+
+cdef inline const uint8_t* cell_of(
+    const PageFile* file, Page page, int64_t index
+) except NULL nogil:
+    cdef int64_t offset = u16(page.pointers + 2 * index)
+    if not page.pointers - page.start + 2 * page.cells <= offset <= file.usable - 4:
+        damaged("has a cell outside it", page.number)
+    return page.start + offset
+
+
+cdef inline int require_type(Page page, int type) except -1 nogil:
+    if page.header[0] != type:  # All leaves of a b-tree are equally deep.
+        damaged("is at the wrong depth of its table", page.number)
+    return 0
+
+
+@cython.final
+cdef class PageReader:
+    cdef PageFile file
+    cdef Bytes buffer
+
+    def __cinit__(self, layout):
+        self.file = file_of(layout)
+
+    def __dealloc__(self):
+        release(self.buffer.data)
+
+    cdef Page read(self, int64_t number) except *:
+        cdef Page page
+        open_page(&page, &self.file, read_pages(&self.file, &self.buffer, number, 1), number)
+        return page
+
+    cdef object children_of(self, parents):
+        cdef Page page
+        cdef Ints out
+        cdef int64_t index, count = 0
+        found = []
+        for number in parents.tolist():
+            page = self.read(number)
+            require_type(page, INTERIOR)
+            count += page.cells + 1
+            if count > self.file.page_count:
+                damaged("is part of a cycle", number)
+            found.append(np.empty(page.cells + 1, np.int64))
+            out = ints(found[-1])
+            for index in range(page.cells):
+                store(out, index, u32(cell_of(&self.file, page, index)))
+            store(out, page.cells, u32(page.header + 8))
+        return np.concatenate(found)
+
+    cdef tuple edge_of(self, int64_t number, bint is_last):
+        """Return the page's count of rows, and its first or last rowid."""
+        cdef Page page = self.read(number)
+        cdef uint64_t size, rowid = 0
+        if page.cells:
+            read_varint(
+                read_varint(cell_of(&self.file, page, (page.cells - 1) * is_last), &size), &rowid
+            )
+        return page.cells, <int64_t>rowid
+
+
+def find_leaves(layout, int64_t root):
+    cdef PageReader reader = PageReader(layout)
+    level = np.array([root], np.int64)
+    for _ in range(MAX_DEPTH):
+        if reader.read(level[0]).header[0] == LEAF:
+            return level
+        level = reader.children_of(level)
+    damaged("is part of a cycle", root)
+
+
+def estimate_rows(layout, leaves, int64_t column_count):
+    cdef PageReader reader = PageReader(layout)
+    first_rows, first = reader.edge_of(leaves[0], False)
+    last_rows, last = reader.edge_of(leaves[-1], True)
+    # Rowids rarely have gaps. If they do, the rows on a page bound the count.
+    per_page = min(2 * max(first_rows, last_rows), reader.file.usable // (2 * column_count + 4))
+    return max(min(last - first + 1, len(leaves) * per_page), 0)
+
+
 @cython.final
 cdef class TableWalker:
-    cdef int fd, wal_fd
-    cdef Ints wal_offsets
-    cdef int64_t page_size, usable, page_count, pages_seen, unreported, last_rowid
+    cdef PageFile file
+    cdef int64_t pages_seen, unreported, first_rowid, last_rowid
     cdef bint has_rows
     cdef int64_t expected_rows  # This is 0 once the columns have room for them.
-    cdef Bytes[MAX_DEPTH] batches
-    cdef Bytes payload, overflow
+    cdef Bytes batch, payload, overflow
     cdef Decoder decoder
     cdef dict builders, defaults
     cdef object default_of, report
 
     def __cinit__(self, layout, columns, default_of, report):
         cdef dict builders = columns.stored
-        self.fd, self.page_size, self.usable, self.page_count = layout[:4]
-        self.wal_fd = layout.wal.fd if layout.wal else ABSENT
-        self.wal_offsets = ints(layout.wal_offsets)
-        if not 480 <= self.usable <= self.page_size <= 65536:
-            raise DamagedPage("page 1 gives an impossible page size")
+        self.file = file_of(layout)
         self.builders, self.defaults = builders, {}
         self.default_of, self.report = default_of, report
         records.set_up(&self.decoder, len(builders))
@@ -83,83 +160,16 @@ cdef class TableWalker:
             records.set_up_variants(&self.decoder, column_of(columns.variant))
 
     def __dealloc__(self):
-        for depth in range(MAX_DEPTH):
-            release(self.batches[depth].data)
+        release(self.batch.data)
         release(self.payload.data)
         release(self.overflow.data)
         records.tear_down(&self.decoder)
 
-    cdef const uint8_t* read_pages(
-        self, Bytes* into, int64_t first, int64_t count
-    ) except NULL nogil:
-        cdef int64_t page = first, end = first + count, offset, run
-        if first < 1 or end - 1 > self.page_count:
-            damaged("is outside the file", first)
-        cdef uint8_t* data = room(into, count * self.page_size + SLACK)
-        while page < end:
-            offset, run = at_or_absent(self.wal_offsets, page), 1
-            if offset != ABSENT:
-                self.read_run(self.wal_fd, offset, data, page, 1)
-            else:
-                while page + run < end and at_or_absent(self.wal_offsets, page + run) == ABSENT:
-                    run += 1
-                self.read_run(self.fd, (page - 1) * self.page_size, data, page, run)
-            page, data = page + run, data + run * self.page_size
-        return into.data + into.size
-
-    cdef int read_run(
-        self, int fd, int64_t offset, uint8_t* data, int64_t first, int64_t count
-    ) except -1 nogil:
-        cdef int64_t size = count * self.page_size, done = 0, got
-        while done < size:
-            got = pread(fd, data + done, size - done, offset + done)
-            if got > 0:
-                done += got
-            elif got == 0:
-                damaged("vanished while it was read", first + done // self.page_size)
-            else:
-                read_failed(errno)
-        return 0
-
-    cdef int64_t estimate_rows(self, int64_t root) except -1 nogil:
-        """Rowids rarely have gaps. If they do, the tree's fan-out and the file's size bound it."""
-        cdef int64_t fan_out = 1, ignored = 1
-        cdef uint64_t first = self.edge_rowid(root, False, &fan_out)
-        fan_out = min(fan_out, self.page_count * self.usable // (4 * self.decoder.wanted_count + 4))
-        return min(<uint64_t>fan_out, self.edge_rowid(root, True, &ignored) - first + 1)
-
-    cdef uint64_t edge_rowid(self, int64_t number, bint last, int64_t* rows) except? 0 nogil:
-        """Go down one side of the tree, and multiply `rows` by the width of each page on the way.
-
-        It gives up on a damaged page, which the walk then reports.
-        """
-        cdef const uint8_t* page
-        cdef const uint8_t* header
-        cdef int64_t cells, offset
-        cdef uint64_t size, rowid
-        for _ in range(MAX_DEPTH):
-            page = self.read_pages(&self.overflow, number, 1)
-            header = page + (FILE_HEADER if number == 1 else 0)
-            cells = u16(header + 3)
-            if not 0 < cells <= (self.usable - FILE_HEADER - 12) // 2:
-                break
-            if header[0] == LEAF:
-                offset = min(u16(header + 8 + 2 * (cells - 1) * last), self.usable)
-                read_varint(read_varint(page + offset, &size), &rowid)
-                rows[0] *= cells
-                return rowid
-            if header[0] != INTERIOR or u16(header + 12) > self.usable - 4:
-                break
-            rows[0] = min(rows[0] * (cells + 1), self.page_count)
-            number = child(page, header, cells, cells * last)
-        rows[0] = 0
-        return 0
-
     cdef int count_page(self, int64_t number) except -1 nogil:
         self.pages_seen += 1
-        if self.pages_seen > self.page_count:
+        if self.pages_seen > self.file.page_count:
             damaged("is part of a cycle", number)
-        self.unreported += self.page_size
+        self.unreported += self.file.page_size
         if self.unreported >= REPORT_BYTES:
             self.report_progress()
         return 0
@@ -170,47 +180,34 @@ cdef class TableWalker:
         self.unreported = 0
         return 0
 
-    cdef int visit(self, const uint8_t* page, int64_t number, int depth) except -1 nogil:
-        cdef const uint8_t* header = page + (FILE_HEADER if number == 1 else 0)
-        cdef const uint8_t* pointers = header + (8 if header[0] == LEAF else 12)
-        cdef int64_t cells = u16(header + 3), index, offset
-        cdef int64_t content = pointers - page + 2 * cells
-        self.count_page(number)
-        if header[0] != LEAF and header[0] != INTERIOR:
-            damaged("is not a table page", number)
-        if content > self.usable:
-            damaged("has more cells than fit", number)
-        for index in range(cells):
-            offset = u16(pointers + 2 * index)
-            if not content <= offset <= self.usable - 4:
-                damaged("has a cell outside it", number)
-            if header[0] == LEAF:
-                self.read_cell(page + offset, page + self.usable, number)
-        if header[0] == INTERIOR:
-            if depth + 1 == MAX_DEPTH:
-                damaged("is part of a cycle", number)
-            self.visit_children(page, header, cells, depth + 1)
-        return 0
-
-    cdef int visit_children(
-        self, const uint8_t* page, const uint8_t* header, int64_t cells, int depth
-    ) except -1 nogil:
-        cdef int64_t index = 0, first, count, step
+    cdef int walk(self, Ints leaves) except -1 nogil:
+        cdef int64_t index = 0, first, count, step, size = self.file.page_size
         cdef const uint8_t* batch
-        while index <= cells:
-            first = child(page, header, cells, index)
-            count = 1
+        while index < leaves.size:
+            first, count = at(leaves, index), 1
+            # Batches end at the same leaves wherever a walk begins, so strings get the same ids.
             while (
-                index + count <= cells
-                and count * self.page_size < BATCH_BYTES
-                and child(page, header, cells, index + count) == first + count
+                index + count < leaves.size
+                and (index + count) * size % BATCH_BYTES
+                and at(leaves, index + count) == first + count
             ):
                 count += 1
-            batch = self.read_pages(&self.batches[depth], first, count)
+            batch = read_pages(&self.file, &self.batch, first, count)
             for step in range(count):
-                self.visit(batch + step * self.page_size, first + step, depth)
+                self.read_leaf(batch + step * size, first + step)
             self.decode_rows()  # The next read overwrites their records.
             index += count
+        return 0
+
+    cdef int read_leaf(self, const uint8_t* start, int64_t number) except -1 nogil:
+        cdef PageFile file = self.file
+        cdef Page page
+        cdef int64_t index
+        self.count_page(number)
+        open_page(&page, &file, start, number)
+        require_type(page, LEAF)
+        for index in range(page.cells):
+            self.read_cell(cell_of(&file, page, index), start + file.usable, number)
         return 0
 
     cdef inline int read_cell(
@@ -218,10 +215,12 @@ cdef class TableWalker:
     ) except -1 nogil:
         cdef uint64_t size, rowid
         cell = read_varint(read_varint(cell, &size), &rowid)
-        if self.has_rows and <int64_t>rowid <= self.last_rowid:
+        if unlikely(not self.has_rows):
+            self.has_rows, self.first_rowid = True, <int64_t>rowid
+        elif <int64_t>rowid <= self.last_rowid:
             damaged("has rows out of order", number)
-        self.has_rows, self.last_rowid = True, <int64_t>rowid
-        cdef bint overflows = size > <uint64_t>(self.usable - 35)
+        self.last_rowid = <int64_t>rowid
+        cdef bint overflows = size > <uint64_t>(self.file.usable - 35)
         if unlikely(overflows):
             cell = self.join_overflow(cell, page_end, size, number)
         elif <int64_t>size > page_end - cell:
@@ -265,13 +264,13 @@ cdef class TableWalker:
     cdef const uint8_t* join_overflow(
         self, const uint8_t* cell, const uint8_t* page_end, uint64_t size, int64_t number
     ) except NULL nogil:
-        if size > <uint64_t>(self.page_count * self.usable):
+        if size > <uint64_t>(self.file.page_count * self.file.usable):
             damaged("has a row larger than the file", number)
         if size > 2 * LONGEST_TEXT:
             refuse_long_text()
-        cdef int64_t least = (self.usable - 12) * 32 // 255 - 23
-        cdef int64_t local = least + (<int64_t>size - least) % (self.usable - 4)
-        if local > self.usable - 35:
+        cdef int64_t least = (self.file.usable - 12) * 32 // 255 - 23
+        cdef int64_t local = least + (<int64_t>size - least) % (self.file.usable - 4)
+        if local > self.file.usable - 35:
             local = least
         if local + 4 > page_end - cell:
             damaged("has a row that runs past it", number)
@@ -280,9 +279,10 @@ cdef class TableWalker:
         self.payload.size = 0
         append(&self.payload, cell, local)
         while self.payload.size < size:
-            page = self.read_pages(&self.overflow, following, 1)
+            page = read_pages(&self.file, &self.overflow, following, 1)
             self.count_page(following)
-            append(&self.payload, page + 4, min(size - self.payload.size, <size_t>self.usable - 4))
+            local = min(size - self.payload.size, <size_t>self.file.usable - 4)
+            append(&self.payload, page + 4, local)
             following = u32(page)
         room(&self.payload, SLACK)
         return self.payload.data
@@ -297,23 +297,11 @@ cdef class TableWalker:
         return 0
 
 
-cdef int reserve_rows(Column* column, size_t rows) except -1 nogil:
-    if column == NULL:
-        return 0
-    cdef size_t size = rows * (8 if column.wide or column.kind == REAL else 4)
-    return set_capacity(&column.values, max(size, column.values.capacity))
-
-
-cdef inline int64_t child(
-    const uint8_t* page, const uint8_t* header, int64_t cells, int64_t index
-) noexcept nogil:
-    return u32(header + 8 if index == cells else page + u16(header + 12 + 2 * index))
-
-
-def walk_table(layout, int64_t root, columns, default_of, report):
+def walk_leaves(layout, leaves, columns, default_of, report):
     cdef TableWalker walker = TableWalker(layout, columns, default_of, report)
+    cdef Ints pages = ints(leaves)
+    walker.expected_rows = estimate_rows(layout, leaves, len(columns.stored))
     with nogil:
-        walker.expected_rows = walker.estimate_rows(root)
-        walker.visit(walker.read_pages(&walker.batches[0], root, 1), root, 0)
-        walker.decode_rows()
+        walker.walk(pages)
     walker.report_progress()
+    return range(walker.first_rowid, <object>walker.last_rowid + walker.has_rows)

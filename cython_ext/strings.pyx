@@ -42,6 +42,17 @@ cdef class StringPool:
         cdef bytes raw = text if isinstance(text, bytes) else text.encode("utf-8", "surrogatepass")
         return intern_text(&self.pool, raw, len(raw))
 
+    def absorb(self, StringPool source):
+        result = np.empty(source.pool.count, np.int32)
+        cdef Ints ids = ints(result)
+        cdef Text text
+        cdef int32_t id
+        for id in range(source.pool.count):
+            text = text_of(&source.pool, id)
+            store(ids, id, intern_clean(&self.pool, text.data, text.size))
+        self.pool.repaired += source.pool.repaired
+        return result
+
     def intern_quoted(self, StringPool source, bytes prefix, bytes suffix):
         if source is self:
             raise ValueError("a pool cannot be its own source")

@@ -1,11 +1,11 @@
 from perfetto_rocm.model.columns import Ints
 
 def assign_lanes(
-    starts: Ints, ends: Ints, rows: Ints, bounds: Ints, max_depth: int
+    starts: Ints, ends: Ints, tracks: Ints, track_count: int, order: Ints | None, max_depth: int
 ) -> tuple[Ints, Ints]:
-    """Return each event's lane, numbered across all tracks, and the bounds of each track's lanes.
+    """Return each event's lane, numbered across all tracks, and each lane's track.
 
-    Track t's events are `rows[bounds[t]:bounds[t + 1]]`, by start, the longer first. They nest
+    `order` has the rows by start, the longer first, unless they are in that order. Events nest
     at most `max_depth` deep; with 1, a track gets the fewest lanes that keep its events apart.
     """
 

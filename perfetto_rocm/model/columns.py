@@ -4,7 +4,7 @@ Times are int64 nanoseconds. Other integers are int32, or int64 if a value needs
 before multiplying. A missing integer is ABSENT. Text is an id in the capture's string pool.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import pairwise
 from typing import Any, TypeAlias
 
@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from perfetto_rocm._native.joins import bounds_of_sorted, factorize, gather, group_rows
+from perfetto_rocm.support.cores import by_rows
 
 ABSENT = -1
 LONGEST_SORT = 1 << 23  # For so many rows, numpy takes up to 32 MiB that cannot spill.
@@ -74,7 +75,20 @@ def sorted_values(values: Ints) -> Ints:
 
 
 def is_rising(values: Ints) -> bool:
-    return bool((values[1:] > values[:-1]).all())
+    return not holds_for_any(np.less_equal, values[1:], values[:-1])
+
+
+def holds_for_any(test: Callable[..., Mask], *columns: Ints) -> bool:
+    """This is `test(*columns).any()`, with no large mask, and on several threads."""
+    return any(by_rows(lambda *own: test(*own).any(), *columns))
+
+
+def rows_where(test: Callable[..., Mask], *columns: Ints) -> Ints:
+    """This is `np.flatnonzero(test(*columns))`, with no large mask, and on several threads."""
+    found = by_rows(
+        lambda rows, *own: np.flatnonzero(test(*own)) + rows.start, range(len(columns[0])), *columns
+    )
+    return np.concatenate([np.empty(0, np.intp), *found])
 
 
 def concatenated(first: Ints, second: Ints) -> Ints:
@@ -121,14 +135,18 @@ def sort_by_group(columns: Columns, groups: Ints, count: int) -> Ints:
 
 def split_rows(columns: Columns, groups: Ints, count: int) -> list[Columns]:
     """Move the rows out of `columns`, into a table for each group."""
-    bounds = sort_by_group(columns, groups, count)
+    return cut_rows(columns, sort_by_group(columns, groups, count).tolist())
+
+
+def cut_rows(columns: Columns, bounds: list[int]) -> list[Columns]:
+    """Move the rows out of `columns`, into a table for each stretch between two bounds."""
     tables = [
         # An empty view would keep the whole column in memory.
         {
             name: column[first:past] if past > first else column[:0].copy()
             for name, column in columns.items()
         }
-        for first, past in pairwise(bounds.tolist())
+        for first, past in pairwise(bounds)
     ]
     columns.clear()
     return tables

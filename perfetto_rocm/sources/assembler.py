@@ -12,7 +12,15 @@ from perfetto_rocm._native.joins import find_rows, gather
 from perfetto_rocm.model.autograd import label_autograd_threads
 from perfetto_rocm.model.capture import TABLES, TIMED_TABLES, Capture
 from perfetto_rocm.model.catalogue import Thread
-from perfetto_rocm.model.columns import ABSENT, distinct, is_rising, stable_order, time_order
+from perfetto_rocm.model.columns import (
+    ABSENT,
+    distinct,
+    holds_for_any,
+    is_rising,
+    rows_where,
+    stable_order,
+    time_order,
+)
 from perfetto_rocm.model.handles import records_of
 from perfetto_rocm.model.hip_calls import STREAM_WAIT, calls_named
 from perfetto_rocm.model.kernel_names import short_name
@@ -98,7 +106,7 @@ def _sort(capture: Capture) -> None:
         table = getattr(capture, name)
         table.start = table.start.astype(np.int64, copy=False)
         table.end = table.end.astype(np.int64, copy=False)
-        if table.start.min(initial=0) < 0:
+        if holds_for_any(lambda start: start < 0, table.start):
             capture.notes.add(Note.NO_START, table.start < 0, name)
             capture.keep(name, table.start >= 0)
         if not is_rising(table.start):
@@ -113,7 +121,7 @@ def _sort(capture: Capture) -> None:
 def _count_unfinished(capture: Capture) -> None:
     for name in TIMED_TABLES:
         table = getattr(capture, name)
-        has_end = table.end[table.end < table.start] != ABSENT
+        has_end = table.end[rows_where(np.less, table.end, table.start)] != ABSENT
         capture.notes.add(Note.NO_END, ~has_end, name)
         capture.notes.add(Note.END_BEFORE_START, has_end, name)
 

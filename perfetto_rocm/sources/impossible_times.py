@@ -4,7 +4,7 @@ import numpy as np
 
 from perfetto_rocm._native.joins import factorize, group_rows
 from perfetto_rocm.model.capture import TIMED_TABLES, Capture
-from perfetto_rocm.model.columns import ABSENT, Ints, Mask, lexical_order, unique
+from perfetto_rocm.model.columns import ABSENT, Ints, Mask, holds_for_any, lexical_order, unique
 from perfetto_rocm.model.events import CallKind, Copies, GpuWork, Kernels
 
 SECOND = 10**9
@@ -38,7 +38,9 @@ def false_ends(work: Kernels | Copies) -> Mask:
     than is usual for it, and than there was room for before the next began.
     """
     found = np.zeros(len(work), bool)
-    if not (work.end[:-1] - work.start[1:] >= LEAST_OVERSHOOT).any():
+    if not holds_for_any(
+        lambda end, start: end - start >= LEAST_OVERSHOOT, work.end[:-1], work.start[1:]
+    ):
         return found
     place = work.agent if isinstance(work, Kernels) else work.dst_agent
     lanes, firsts = factorize(place, work.stream_id, work.queue_id, work.thread)

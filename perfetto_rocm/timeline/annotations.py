@@ -15,7 +15,7 @@ from perfetto_rocm.formats.perfetto.annotations import (
 from perfetto_rocm.model import events
 from perfetto_rocm.model.capture import Capture
 from perfetto_rocm.model.catalogue import SYMBOL_NUMBERS, SYMBOL_TEXTS
-from perfetto_rocm.model.columns import ABSENT, Ints, as_ints, distinct
+from perfetto_rocm.model.columns import ABSENT, Ints, as_ints, distinct, holds_for_any
 from perfetto_rocm.model.kernel_counters import KernelTotals
 from perfetto_rocm.model.kernel_names import DESCRIPTOR_SUFFIX, NAME_STYLES
 from perfetto_rocm.model.launches import sure_occupancies
@@ -257,9 +257,9 @@ def _launch_times(work: events.GpuWork) -> Ints:
 
 
 def _unfinished(table: events.Timed) -> Values:
-    unfinished = table.end < table.start
-    if not unfinished.any():
+    if not holds_for_any(np.less, table.end, table.start):
         return {"unfinished": NO_ROWS, "recorded_end": NO_ROWS}
+    unfinished = table.end < table.start
     return {
         "unfinished": np.where(unfinished, 1, ABSENT),
         "recorded_end": np.where(unfinished, table.end, ABSENT),

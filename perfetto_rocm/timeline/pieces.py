@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
-from itertools import count, pairwise
+from itertools import chain, count, pairwise
 from typing import BinaryIO, NamedTuple
 
 import numpy as np
@@ -15,7 +15,6 @@ from perfetto_rocm.model.notes import Notes
 from perfetto_rocm.model.ranges import NEVER
 from perfetto_rocm.pipeline.job import read_input
 from perfetto_rocm.sources.probe import Probe
-from perfetto_rocm.support.cores import THREADS
 from perfetto_rocm.support.limits import naming_input
 from perfetto_rocm.support.output import translate_os_errors
 from perfetto_rocm.support.progress import Progress
@@ -23,7 +22,7 @@ from perfetto_rocm.timeline.extent import Extent
 from perfetto_rocm.timeline.ids import IdShare, InputIds
 from perfetto_rocm.timeline.naming import Naming
 from perfetto_rocm.timeline.process import ProcessTimeline, Style
-from perfetto_rocm.timeline.stream import ChunkStream
+from perfetto_rocm.timeline.stream import Chunk, write_chunks
 
 # A window needs fewer, as it is cut again into only a few parts.
 LANDMARKS, LANDMARKS_OF_A_WINDOW = 256, 16
@@ -67,7 +66,6 @@ class Encoding(NamedTuple):
         landmarks = LANDMARKS if self.cuts is None else LANDMARKS_OF_A_WINDOW
         with (
             naming_input(self.probe.path),
-            closing(ChunkStream(file, self.compress, THREADS.get())) as stream,
             closing(read_input(self.probe, progress.read, written.notes)) as captures,
         ):
             numbers = count()  # `enumerate` would hold each capture while the next is read.
@@ -76,8 +74,7 @@ class Encoding(NamedTuple):
                 pid = ids.next_pid()
                 progress.begin_writing(capture.event_count)
                 for window, part in self._windows(capture, number):
-                    overhead = self._put(part, pid, ids, stream, progress)
-                    extent = stream.drain()  # The next may add to the strings that these read.
+                    extent, overhead = self._write(part, pid, ids, file, progress)
                     times = _times(part, landmarks) if self.may_cut else ([], ABSENT)
                     place = (number, window, part.process, pid, offset, extent, overhead)
                     written.pieces.append(Piece(*place, _counts(part), *times))
@@ -89,17 +86,15 @@ class Encoding(NamedTuple):
         with translate_os_errors(output), open(path, "wb") as file:
             return self.into(file, progress)
 
-    def _put(
-        self, capture: Capture, pid: int, ids: InputIds, stream: ChunkStream, progress: Progress
-    ) -> int:
+    def _write(
+        self, capture: Capture, pid: int, ids: InputIds, file: BinaryIO, progress: Progress
+    ) -> tuple[Extent, int]:
+        """Return what was written, and the size of its head."""
         heading = self.naming.heading(capture, pid, self.probe)
         timeline = ProcessTimeline(capture, self.style, ids, heading)
         head = timeline.head()
-        stream.put(lambda: head)
-        for chunk in timeline.chunks():
-            stream.put(chunk.encode)
-            progress.wrote(chunk.events)
-        return len(head)
+        chunks = chain([Chunk(0, lambda: head)], timeline.chunks())
+        return write_chunks(chunks, capture.event_count, file, self.compress, progress), len(head)
 
     def _windows(self, capture: Capture, number: int) -> Iterator[tuple[int, Capture]]:
         if self.cuts is None:

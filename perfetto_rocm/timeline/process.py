@@ -8,7 +8,15 @@ import numpy as np
 
 from perfetto_rocm._native.encoder import encode_counter, encode_slices
 from perfetto_rocm.model.capture import Capture
-from perfetto_rocm.model.columns import ABSENT, Ints, absent, concatenated, distinct, time_order
+from perfetto_rocm.model.columns import (
+    ABSENT,
+    Ints,
+    absent,
+    concatenated,
+    distinct,
+    is_rising,
+    time_order,
+)
 from perfetto_rocm.model.events import ArgumentType
 from perfetto_rocm.model.kernel_counters import KernelTotals, kernel_totals
 from perfetto_rocm.model.note_kinds import Note
@@ -27,16 +35,24 @@ from perfetto_rocm.timeline.naming import Heading
 from perfetto_rocm.timeline.operator_spans import OperatorSpans, operator_spans
 from perfetto_rocm.timeline.projection import Projections, project_ranges
 from perfetto_rocm.timeline.slices import Lookup, Slices
-from perfetto_rocm.timeline.stream import Encode
+from perfetto_rocm.timeline.stream import Chunk
 from perfetto_rocm.timeline.tracks import Track, place_on_lanes, put_beside
 
 CHUNK_EVENTS = 1 << 16
 DEEPEST_NESTING = 500  # Past 512 the trace processor silently gets durations wrong.
 
 
-class Chunk(NamedTuple):
-    events: int
-    encode: Encode
+class Pass(NamedTuple):
+    """Tables whose slices are written together. Their rows count through all of them."""
+
+    tables: Sequence[Slices]
+    order: Ints | None = None  # This has the rows by time, unless they are in that order.
+
+    def rows(self) -> Iterator[Ints]:
+        """Yield each chunk's."""
+        count = sum(len(table.start) for table in self.tables)
+        for cut in _cuts(count):
+            yield np.arange(*cut.indices(count)) if self.order is None else self.order[cut]
 
 
 class Style(NamedTuple):
@@ -75,50 +91,40 @@ class ProcessTimeline:
 
     def chunks(self) -> Iterator[Chunk]:
         """Yield the chunks that follow the head."""
-        for tables, order in self._passes:
-            for rows in _cuts(len(order)):
-                sequence = self._ids.sequences.one()
-                encode = partial(
-                    encode_slices, self._capture.strings, tables, order[rows], sequence
-                )
-                yield Chunk(len(order[rows]), encode)
+        for own in self._passes:
+            encode = partial(encode_slices, self._capture.strings, own.tables)
+            for rows in own.rows():
+                yield Chunk(len(rows), partial(encode, rows, self._ids.sequences.one()))
         for uuid, times, values in self._counters.series:
-            for rows in _cuts(len(times)):
+            for cut in _cuts(len(times)):
                 yield Chunk(
-                    0, partial(encode_counter, uuid, times[rows], values[rows], self._sequence)
+                    0, partial(encode_counter, uuid, times[cut], values[cut], self._sequence)
                 )
 
-    def _lay_out_calls(self) -> tuple[Sequence[Slices], Ints]:
-        calls = self._capture.calls
+    def _lay_out_calls(self) -> Pass:
+        calls, uuids = self._capture.calls, self._ids.tracks
         threads, holders, holder_of_call = call_tracks(self._capture)
-        order = np.arange(len(calls), dtype=np.int32)
-        uuids, lanes = place_on_lanes(
-            holders,
-            holder_of_call,
-            calls.start,
-            calls.end,
-            order,
-            DEEPEST_NESTING,
-            self._ids.tracks,
+        lane = place_on_lanes(
+            holders, holder_of_call, calls.start, calls.end, DEEPEST_NESTING, uuids
         )
         self._root.children += threads
-        return [self._maker.calls(Lookup(uuids, lanes))], order
+        return Pass([self._maker.calls(Lookup(*lane))])
 
-    def _lay_out_gpu(self, totals: KernelTotals) -> tuple[Sequence[Slices], Ints]:
+    def _lay_out_gpu(self, totals: KernelTotals) -> Pass:
         """Kernels and copies share tracks, so they are placed and written as one table."""
         kernels, copies, gpu = self._capture.kernels, self._capture.copies, self._gpu
         starts = concatenated(kernels.start, copies.start)
         ends = concatenated(kernels.end, copies.end)
-        order = time_order(starts, ends)
+        order = None if is_rising(starts) else time_order(starts, ends)
         track_of_event = concatenated(gpu.of_kernels, gpu.of_copies)
         uuids, lanes = place_on_lanes(
             [row.track for row in gpu.rows],
             track_of_event,
             starts,
             ends,
-            order,
             1,
             self._ids.tracks,
+            order,
         )
         del starts, ends, track_of_event  # This is where memory peaks.
         tracks, folded_gpus = arrange(gpu)
@@ -128,47 +134,37 @@ class ProcessTimeline:
             if ABSENT in table.possible_values("stream_id"):
                 self._capture.notes.add(Note.NO_STREAM, table.stream_id == ABSENT)
         names = self._style.kernel_names
-        return [
+        slices = [
             self._maker.kernels(Lookup(uuids, lanes[: len(kernels)]), names, self._groups, totals),
             self._maker.copies(Lookup(uuids, lanes[len(kernels) :])),
-        ], order
+        ]
+        return Pass(slices, order)
 
-    def _lay_out_projections(self) -> tuple[Sequence[Slices], Ints]:
+    def _lay_out_projections(self) -> Pass:
         gpu, threads = self._gpu, self._style.range_threads
         found = project_ranges(self._capture, [gpu.of_kernels, gpu.of_copies], threads)
-        track, order = self._place_beside("ranges", found)
-        return [self._maker.projections(found, track)], order
+        return Pass([self._maker.projections(found, self._place_beside("ranges", found))])
 
-    def _lay_out_operators(self) -> tuple[Sequence[Slices], Ints]:
+    def _lay_out_operators(self) -> Pass:
         found = operator_spans(self._capture, np.append(self._gpu.of_kernels, self._gpu.of_copies))
-        track, order = self._place_beside("operators", found)
-        return [self._maker.operator_spans(found, track)], order
+        return Pass([self._maker.operator_spans(found, self._place_beside("operators", found))])
 
-    def _place_beside(self, suffix: str, spans: Projections | OperatorSpans) -> tuple[Lookup, Ints]:
+    def _place_beside(self, suffix: str, spans: Projections | OperatorSpans) -> Lookup:
         # The name begins alike, as the UI sorts the tracks under a process by name.
         beside = {row.track: Track(f"{row.track.name} {suffix}") for row in self._gpu.rows}
-        order = np.arange(len(spans), dtype=np.int32)
-        uuids, lanes = place_on_lanes(
-            list(beside.values()),
-            spans.track,
-            spans.start,
-            spans.end,
-            order,
-            DEEPEST_NESTING,
-            self._ids.tracks,
-        )
+        tracks, uuids = list(beside.values()), self._ids.tracks
+        lane = place_on_lanes(tracks, spans.track, spans.start, spans.end, DEEPEST_NESTING, uuids)
         put_beside(self._root, beside)
-        return Lookup(uuids, lanes), order
+        return Lookup(*lane)
 
-    def _lay_out_memory(self) -> tuple[Sequence[Slices], Ints]:
+    def _lay_out_memory(self) -> Pass:
         allocations = self._capture.allocations
         tracks, track_of_event = allocation_tracks(allocations)
-        order = np.arange(len(allocations), dtype=np.int32)
-        uuids, lanes = place_on_lanes(
-            tracks, track_of_event, allocations.start, allocations.end, order, 1, self._ids.tracks
+        lane = place_on_lanes(
+            tracks, track_of_event, allocations.start, allocations.end, 1, self._ids.tracks
         )
         self._root.children += [track for track in tracks if track.uuids]
-        return [self._maker.allocations(Lookup(uuids, lanes))], order
+        return Pass([self._maker.allocations(Lookup(*lane))])
 
     def head(self) -> bytes:
         gpus = [agent for _, agent in sorted(self._gpu.gpus.items())]

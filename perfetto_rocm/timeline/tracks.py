@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass, field
 
-from perfetto_rocm._native.joins import gather, group_rows
+from perfetto_rocm._native.joins import group_rows
 from perfetto_rocm._native.lanes import assign_lanes
 from perfetto_rocm.model.catalogue import Thread
-from perfetto_rocm.model.columns import ABSENT, Ints
+from perfetto_rocm.model.columns import ABSENT, Ints, stable_order
 from perfetto_rocm.support.limits import check_tracks
 from perfetto_rocm.timeline.ids import Numbers
 
@@ -41,15 +41,18 @@ def place_on_lanes(
     track_of_event: Ints,
     starts: Ints,
     ends: Ints,
-    order: Ints,
     max_depth: int,
     uuids: Numbers,
+    order: Ints | None = None,
 ) -> tuple[Ints, Ints]:
-    """Give the tracks their lanes. Return the lanes' uuids, and each event's lane."""
-    positions, bounds = group_rows(gather(track_of_event, order), len(tracks))
-    lanes, lane_bounds = assign_lanes(starts, ends, gather(order, positions), bounds, max_depth)
-    check_tracks(int(lane_bounds[-1]))
-    lane_uuids = uuids.take(int(lane_bounds[-1]))
+    """Give the tracks their lanes. Return the lanes' uuids, and each event's lane.
+
+    Events that are not sorted by time need their `order`.
+    """
+    lanes, track_of_lane = assign_lanes(starts, ends, track_of_event, len(tracks), order, max_depth)
+    check_tracks(len(track_of_lane))
+    by_track, bounds = group_rows(track_of_lane, len(tracks))
+    taken = uuids.take(len(by_track))
     for index, track in enumerate(tracks):
-        track.uuids = lane_uuids[lane_bounds[index] : lane_bounds[index + 1]].tolist()
-    return lane_uuids, lanes
+        track.uuids = taken[bounds[index] : bounds[index + 1]].tolist()
+    return taken[stable_order(by_track)], lanes

@@ -10,9 +10,16 @@ from perfetto_rocm._native.joins import (
     group_rows,
     mark_rows,
 )
+from tests.support.threads import in_small_parts
 
 SMALL = st.lists(st.integers(-2, 9))
 ANY = SMALL | st.lists(st.sampled_from([-1, 0, 5, 2**40, 2**63 - 1, -(2**63)]))
+
+
+@pytest.fixture(autouse=True, scope="module", params=[2, 1 << 20], ids=["in parts", "whole"])
+def rows_per_task(request):
+    with in_small_parts(rows=request.param):
+        yield
 
 
 def column(values):
@@ -31,7 +38,7 @@ def test_mark_rows(size, rows):
     assert mask.tolist() == [row in rows for row in range(size)]
 
 
-@given(ANY, ANY)
+@given(ANY | st.builds(range, st.integers(-2, 3), st.integers(0, 12)).map(list), ANY)
 def test_find_rows(keys, wanted):
     expected = [keys.index(key) if key != -1 and key in keys else -1 for key in wanted]
     assert find_rows(column(keys), column(wanted)).tolist() == expected

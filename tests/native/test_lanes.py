@@ -18,9 +18,7 @@ def crowds(draw):
 
 def lanes_of(spans, max_depth):
     starts, ends = (np.array(edge, np.int64) for edge in zip(*spans, strict=True))
-    return assign_lanes(starts, ends, np.arange(len(spans)), np.array([0, len(spans)]), max_depth)[
-        0
-    ].tolist()
+    return assign_lanes(starts, ends, np.zeros(len(spans), int), 1, None, max_depth)[0].tolist()
 
 
 def most_at_once(spans):

@@ -15,13 +15,14 @@ from hypothesis import strategies as st
 
 from perfetto_rocm import InputError
 from perfetto_rocm._native.builder import ColumnBuilder
-from perfetto_rocm._native.pages import DamagedPage, walk_table
+from perfetto_rocm._native.pages import find_leaves, walk_leaves
 from perfetto_rocm._native.strings import StringPool
-from perfetto_rocm.sources.sqlite import database as database_module
+from perfetto_rocm.sources.sqlite import table_walk
 from perfetto_rocm.sources.sqlite.opening import open_database
-from perfetto_rocm.sources.sqlite.page_layout import PageLayout, WantedColumns
+from perfetto_rocm.sources.sqlite.page_layout import DamagedPage, PageLayout, WantedColumns
 from tests.support.effort import IS_THOROUGH
 from tests.support.sql import execute
+from tests.support.threads import in_small_parts
 
 EDGES = [
     sign * 2**bits + step for bits in (7, 15, 23, 31, 47) for sign in (1, -1) for step in (-1, 0)
@@ -62,7 +63,7 @@ def read(path, names, kind):
     strings = StringPool()
     with (
         open_database(str(path)) as db,
-        mock.patch.object(database_module, "walk_table", wraps=walk_table) as spy,
+        mock.patch.object(table_walk, "walk_leaves", wraps=walk_leaves) as spy,
     ):
         filled = db.read_columns("t", dict.fromkeys(names, kind), strings, lambda _: None)
     plain = {
@@ -80,6 +81,8 @@ def assert_reads_as_sqlite3_does(path, names, by_pages):
     for kind in ("integer", "real", "text"):
         expected = [[as_kind(row[index], kind) for row in rows] for index in range(len(names))]
         assert read(path, names, kind) == (expected, by_pages)
+        with in_small_parts(rows=1000):
+            assert read(path, names, kind) == (expected, by_pages)
 
 
 @settings(max_examples=150 if IS_THOROUGH else 60)
@@ -192,13 +195,9 @@ def deep(tmp_path):
 def walk(path, page_count):
     builder = ColumnBuilder("integer", StringPool())
     with open(path, "rb") as file:
-        walk_table(
-            PageLayout(file.fileno(), 512, 512, page_count),
-            2,
-            WantedColumns({1: builder}, None, set(), builder),
-            lambda *_: None,
-            lambda _: None,
-        )
+        layout = PageLayout(file.fileno(), 512, 512, page_count)
+        wanted = WantedColumns({1: builder}, None, set(), None)
+        walk_leaves(layout, find_leaves(layout, 2), wanted, lambda *_: None, lambda _: None)
     return builder.finish().tolist()
 
 
@@ -225,6 +224,62 @@ def test_a_page_that_is_its_own_child(deep):
     deep.write_bytes(data)
     with pytest.raises(DamagedPage, match="cycle"):
         walk(deep, len(data) // 512)
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+def test_leaves_that_changed_places(deep, threads):
+    data = bytearray(deep.read_bytes())
+    with open(deep, "rb") as file:
+        leaves = find_leaves(PageLayout(file.fileno(), 512, 512, len(data) // 512), 2)
+    first, second = (slice(512 * (page - 1), 512 * page) for page in leaves[5:7])
+    data[first], data[second] = data[second], data[first]
+    deep.write_bytes(data)
+    with in_small_parts(threads), pytest.raises(InputError, match="rows out of order"):
+        read(deep, ["b"], "integer")
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+def test_rows_that_share_their_overflow_pages(tmp_path, threads):
+    """Each leaf alone is sound, and all of them would read the file many times over."""
+    path = execute(
+        tmp_path / "shared.db",
+        """PRAGMA page_size = 512; CREATE TABLE t (a);
+        WITH n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 20)
+        INSERT INTO t SELECT printf('%.*c', 20720, 'x') FROM n""",
+    )
+    data = bytearray(path.read_bytes())
+    with open(path, "rb") as file:
+        leaves = find_leaves(PageLayout(file.fileno(), 512, 512, len(data) // 512), 2).tolist()
+    assert len(leaves) == 20  # So each ends with the first overflow page of its one row.
+    for page in leaves:
+        data[512 * page - 4 : 512 * page] = data[512 * leaves[0] - 4 : 512 * leaves[0]]
+    # The last leaf takes the place of a page that no row needs now, and the file ends earlier.
+    kept = leaves[-2] + 1
+    data[512 * (kept - 1) : 512 * kept] = data[512 * (leaves[-1] - 1) : 512 * leaves[-1]]
+    data[512 + 8 : 512 + 12] = kept.to_bytes(4)
+    data[28:32] = kept.to_bytes(4)
+    path.write_bytes(data[: 512 * kept])
+    with in_small_parts(threads), pytest.raises(InputError, match="cycle"):
+        read(path, ["a"], "text")
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+def test_variants_mistyped_values_and_repairs_in_parts(tmp_path, threads):
+    path = execute(
+        tmp_path / "parts.db",
+        """PRAGMA page_size = 512; CREATE TABLE t (a, b, c);
+        WITH n(i) AS (SELECT 0 UNION ALL SELECT i + 1 FROM n WHERE i < 999)
+        INSERT INTO t
+        SELECT i % 3, iif(i % 100, i % 2 << 40, 'x'), iif(i % 50, 'c', x'ff') FROM n""",
+    )
+    strings, kinds = StringPool(), {"a": "integer", "b": "integer", "c": "text"}
+    with open_database(str(path)) as db, in_small_parts(threads):
+        columns, mistyped = db.read_columns("t", kinds, strings, lambda _: None, None, {"a", "b"})
+    assert columns["a"][columns["variant"]].tolist() == [i % 3 for i in range(1000)]
+    expected = [i % 2 << 40 if i % 100 else -1 for i in range(1000)]
+    assert columns["b"][columns["variant"]].tolist() == expected
+    assert len(columns["a"]) <= 6 + 10
+    assert (mistyped["a"], mistyped["b"], strings.repaired) == (0, 10, 20)
 
 
 def test_a_type_that_runs_past_its_rows_header(tmp_path):

@@ -14,6 +14,7 @@ from perfetto_rocm.sources import rocpd
 from perfetto_rocm.timeline.extent import Extent
 from tests.support import formats
 from tests.support.decoded_trace import DecodedTrace
+from tests.support.threads import in_small_parts
 
 pytestmark = pytest.mark.usefixtures("job")
 
@@ -48,9 +49,10 @@ def test_processes_give_the_same_reports(in_processes):
         assert one == two
 
 
-def test_threads_read_one_capture_alike(monkeypatch):
-    monkeypatch.setattr(rocpd, "BYTES_WORTH_THREADS", 0)
-    assert written(jobs=1) == written(jobs=4)
+def test_threads_read_one_capture_alike():
+    expected = written(jobs=1)
+    with in_small_parts(rows=50):
+        assert written(jobs=4) == expected
 
 
 @given(st.binary(), st.binary(), st.integers(0, 5000))

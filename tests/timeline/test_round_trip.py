@@ -124,7 +124,7 @@ def test_by_the_trace_processor(group_by, name, tmp_path, monkeypatch):
 def test_the_bytes_depend_on_neither_jobs_nor_compression(tmp_path, monkeypatch):
     path = random_capture(random.Random(1), ODD, 500)[0].write(tmp_path / "in.db")
     monkeypatch.setattr(process, "CHUNK_EVENTS", 10)
-    monkeypatch.setattr(stream, "BYTES_BEFORE_THREADS", 0)
+    monkeypatch.setattr(stream, "EVENTS_WORTH_THREADS", 0)
 
     one, four, gzipped = (
         perfetto_rocm.convert(path, tmp_path / name, jobs=jobs)

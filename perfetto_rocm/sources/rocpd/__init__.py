@@ -1,7 +1,6 @@
 """rocpd databases of schemas 3 and 4, as rocprofv3 and rocprofiler-systems write them."""
 
 import os
-from contextlib import closing
 from functools import partial
 from itertools import chain
 
@@ -14,13 +13,9 @@ from perfetto_rocm.sources.reading import changed_while_read
 from perfetto_rocm.sources.rocpd.catalogue import CatalogueReader
 from perfetto_rocm.sources.rocpd.reader import RunReader
 from perfetto_rocm.sources.rocpd.schema import Run, find_runs, note_novelties, unread_tables
-from perfetto_rocm.sources.rocpd.tables import Ahead
 from perfetto_rocm.sources.sqlite.opening import open_database
-from perfetto_rocm.support.cores import THREADS
 from perfetto_rocm.support.errors import InputError as InputError
 from perfetto_rocm.support.progress import Advance
-
-BYTES_WORTH_THREADS = 8 << 20
 
 
 def probe(path: str) -> Probe:
@@ -61,12 +56,9 @@ def _read(path: str, probed: list[Process], advance: Advance) -> Batches:
         for table, rows in unread_tables(database, runs).items():
             notes.add(Note.UNREAD_ROWS, rows, table)
         strays: list[Batch | EndOfProcess] = []
-        is_large = os.path.getsize(path) >= len(runs) * BYTES_WORTH_THREADS
-        spare_threads = (THREADS.get() - 1) * is_large
         for run in runs:
             note_novelties(run, notes)
-            with closing(Ahead(spare_threads)) as ahead:
-                of_processes, of_no_process = RunReader(run, notes, advance, ahead).read()
+            of_processes, of_no_process = RunReader(run, notes, advance).read()
             strays += of_no_process
             yield from of_processes
             notes = Notes()

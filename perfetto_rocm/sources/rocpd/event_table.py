@@ -27,7 +27,6 @@ class EventTable:
     def __init__(self, tables: Tables) -> None:
         self._tables = tables
         self._extdata = StringPool()
-        tables.read_ahead("event", INTEGERS, "extdata", self._extdata)
         is_ours = bool(tables.run.tag(layout.OUR_TAG))  # Other writers give the type in C.
         arguments = tables.read("arg", "event_id position", "name value" + " type" * is_ours)
         if is_ours:

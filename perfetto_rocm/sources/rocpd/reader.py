@@ -20,6 +20,7 @@ from perfetto_rocm.model.columns import (
     Columns,
     Ints,
     absent,
+    cut_rows,
     distinct,
     keep_rows,
     split_rows,
@@ -35,7 +36,7 @@ from perfetto_rocm.sources.rocpd.catalogue import CatalogueReader, placeholders_
 from perfetto_rocm.sources.rocpd.counters import place_values, split_samples
 from perfetto_rocm.sources.rocpd.event_table import EventTable
 from perfetto_rocm.sources.rocpd.schema import Run
-from perfetto_rocm.sources.rocpd.tables import Ahead, Tables
+from perfetto_rocm.sources.rocpd.tables import Tables
 from perfetto_rocm.support.progress import Advance
 
 Entry = TypeVar("Entry")
@@ -50,7 +51,7 @@ VARIANT_COLUMNS = {
 
 
 class RunReader:
-    def __init__(self, run: Run, notes: Notes, advance: Advance, ahead: Ahead) -> None:
+    def __init__(self, run: Run, notes: Notes, advance: Advance) -> None:
         self._notes, self._is_ours = notes, bool(run.tag(layout.OUR_TAG))
         self._catalogue = CatalogueReader(run, notes)
         self._processes = self._catalogue.processes()
@@ -58,11 +59,7 @@ class RunReader:
         self._agents = self._catalogue.agents()
         self._streams = self._catalogue.names("info_stream")
         self._queues = self._catalogue.names("info_queue")
-        self._tables = Tables(run, notes, advance, ahead)
-        for table in () if self._is_ours else ("kernel_dispatch", "region"):
-            self._tables.read_ahead(
-                table, self._integers_of(table), repeating=self._repeating(table)
-            )
+        self._tables = Tables(run, notes, advance)
         self._strings = self._tables.strings
         self._events = EventTable(self._tables)
         self._variants: Columns = {}  # These are the kernels', if the page reader finds them.
@@ -318,7 +315,10 @@ class RunReader:
         owners = self._variants if VARIANT in columns else columns
         owners["thread"] = resolve(self._threads, owners.pop("thread_id"), f"{table}.tid")
         process = resolve(self._processes, owners.pop("process_id"), f"{table}.pid")
-        process[process == ABSENT] = 0 if count == 1 else count
+        if count == 1:  # A row of no known process is then the only one's.
+            rows = len(columns.get(VARIANT, process))
+            return cut_rows(columns, [0, rows, rows])
+        process[process == ABSENT] = count
         if VARIANT in columns:
             process = gather(process, columns[VARIANT])
         return split_rows(columns, process, count + 1)

@@ -1,7 +1,6 @@
 """A run's large tables as raw columns, and references between them, the broken ones counted."""
 
 from collections.abc import Collection, Container, Iterable
-from functools import partial
 
 import numpy as np
 
@@ -13,16 +12,13 @@ from perfetto_rocm.model.note_kinds import Note
 from perfetto_rocm.model.notes import Notes
 from perfetto_rocm.model.variants import VARIANT
 from perfetto_rocm.sources.rocpd.schema import EVENT_TABLES, Run
-from perfetto_rocm.sources.sqlite.ahead import ReadAhead
-from perfetto_rocm.sources.sqlite.database import Filled, Kind
+from perfetto_rocm.sources.sqlite.table_walk import Kind
 from perfetto_rocm.support.progress import Advance
-
-Ahead = ReadAhead[Filled]
 
 
 class Tables:
-    def __init__(self, run: Run, notes: Notes, advance: Advance, ahead: Ahead) -> None:
-        self.run, self.notes, self._advance, self._ahead = run, notes, advance, ahead
+    def __init__(self, run: Run, notes: Notes, advance: Advance) -> None:
+        self.run, self.notes, self._advance = run, notes, advance
         self.strings = StringPool()
         self._targets: dict[str, Columns] = {}
         # For each column that has only a row for each variant, this has every event's row.
@@ -50,8 +46,9 @@ class Tables:
         if relation := self.run.tables.get(table):
             present, moved = self._stored(table, kinds)
             pool, only = strings or self.strings, self.run.only(table)
-            read = partial(self.run.database.read_columns, relation, present, pool, self._advance)
-            columns, mistyped = self._ahead.take(table, self._advance) or read(only, repeating)
+            columns, mistyped = self.run.database.read_columns(
+                relation, present, pool, self._advance, only, repeating
+            )
             if VARIANT in columns:
                 self._variant_of |= {f"{table}.{name}": columns[VARIANT] for name in repeating}
             for name, count in mistyped.items():
@@ -69,21 +66,6 @@ class Tables:
             size = max((len(columns[key]) for key in alike), default=0)
             columns[name] = np.full(size, np.nan) if kinds[name] == "real" else absent(size)
         return columns
-
-    def read_ahead(
-        self,
-        table: str,
-        integers: str,
-        text: str = "",
-        strings: StringPool | None = None,
-        repeating: Collection[str] = (),
-    ) -> None:
-        """Prepare for `read` with the same arguments. Any text must be for a pool of its own."""
-        if table in self.run.tables and self.run.guid is None:
-            present = self._stored(table, _kinds(integers, text, ""))[0]
-            pool, relation = strings or StringPool(), self.run.tables[table]
-            if walk := self.run.database.page_walk(relation, present, pool, repeating):
-                self._ahead.begin(table, walk)
 
     def _stored(
         self, table: str, kinds: dict[str, Kind]

@@ -4,20 +4,16 @@ import sqlite3
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import islice
-from typing import Literal, NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias
 
 from perfetto_rocm._native.builder import ColumnBuilder
-from perfetto_rocm._native.pages import DamagedPage, walk_table
 from perfetto_rocm._native.strings import StringPool
-from perfetto_rocm.model.columns import Columns
-from perfetto_rocm.model.variants import VARIANT
 from perfetto_rocm.sources.sqlite.metering import metered_rows
-from perfetto_rocm.sources.sqlite.page_layout import PageLayout, WantedColumns
+from perfetto_rocm.sources.sqlite.page_layout import DamagedPage, PageLayout
+from perfetto_rocm.sources.sqlite.table_walk import Filled, Kind, TableWalk, Value, finished
 from perfetto_rocm.support.limits import PastLimit
 from perfetto_rocm.support.progress import Advance
 
-Kind: TypeAlias = Literal["integer", "real", "text"]
-Value: TypeAlias = int | float | bytes | None
 Filter: TypeAlias = tuple[str, Value]  # It keeps only the rows whose column has this value.
 
 ROWS_PER_FETCH = 4096
@@ -31,11 +27,6 @@ class ColumnInfo(NamedTuple):
     in_primary_key: bool
     generated: bool
     name: str  # This is as the file spells it.
-
-
-class Filled(NamedTuple):
-    columns: Columns
-    mistyped: dict[str, int]  # So many values of each column were of another kind.
 
 
 class Database:
@@ -134,8 +125,15 @@ class Database:
 
         The page reader adds VARIANT, which has each row's place in the columns of `repeating`.
         """
-        if only is None and (walk := self.page_walk(relation, kinds, strings, repeating)):
-            return walk(advance)
+        layout = None if only else self._layout
+        if layout and self._has_plain_pages(relation, layout):
+            try:
+                filled = self._walk_of(relation, layout, kinds, repeating).read(strings, advance)
+                if not layout.is_outdated():
+                    return filled
+            except (DamagedPage, PastLimit):
+                if not layout.is_outdated():
+                    raise
         return self._columns_of_rows(relation, kinds, strings, advance, only)
 
     def _columns_of_rows(
@@ -144,7 +142,7 @@ class Database:
         kinds: Mapping[str, Kind],
         strings: StringPool,
         advance: Advance,
-        only: Filter | None = None,
+        only: Filter | None,
     ) -> Filled:
         builders = {name: ColumnBuilder(kind, strings) for name, kind in kinds.items()}
         selected = self.rows(relation, list(kinds), only)
@@ -152,23 +150,20 @@ class Database:
             for builder, values in zip(builders.values(), zip(*rows, strict=True), strict=True):
                 builder.extend(values)
             advance(len(rows) * TYPICAL_ROW_BYTES)
-        return _finished(builders)
+        return finished(builders)
 
     def _has_plain_pages(self, relation: str, layout: PageLayout) -> bool:
         if self.is_computed(relation):
             return False
         return layout.read(self._roots[relation], 1) not in INDEX_PAGE_TYPES
 
-    def page_walk(
+    def _walk_of(
         self,
         relation: str,
+        layout: PageLayout,
         kinds: Mapping[str, Kind],
-        strings: StringPool,
         repeating: Collection[str],
-    ) -> Callable[[Advance], Filled] | None:
-        """Return None if the page reader cannot do it. Another thread may call the result."""
-        if not (layout := self._layout) or not self._has_plain_pages(relation, layout):
-            return None
+    ) -> TableWalk:
         columns, alias = self.columns(relation), self.rowid_alias(relation)
 
         def default_of(position: int, rowid: int) -> Value:
@@ -177,35 +172,12 @@ class Database:
             row: tuple[Value] | None = self._query(query, rowid).fetchone()
             return row[0] if row else None
 
-        def walk(advance: Advance) -> Filled:
-            builders = {name: ColumnBuilder(kind, strings) for name, kind in kinds.items()}
-            shared = kinds.keys() & repeating if alias not in repeating else set()
-            wanted = WantedColumns(
-                {columns[name].position: own for name, own in builders.items() if name != alias},
-                builders.get(alias) if alias else None,
-                {columns[name].position for name in shared},
-                ColumnBuilder("integer", strings),
-            )
-            try:
-                walk_table(layout, self._roots[relation], wanted, default_of, advance)
-            except (DamagedPage, PastLimit):
-                if not layout.is_outdated():
-                    raise
-            if layout.is_outdated():
-                return self._columns_of_rows(relation, kinds, strings, advance)
-            return _finished(builders | {VARIANT: wanted.variant} if shared else builders)
-
-        return walk
+        positions = {name: columns[name].position for name in kinds if name != alias}
+        shared = kinds.keys() & repeating if alias not in repeating else set()
+        return TableWalk(layout, self._roots[relation], kinds, positions, shared, default_of)
 
     def _query(self, query: str, *parameters: str | Value) -> sqlite3.Cursor:
         return self._connection.execute(query, parameters)
-
-
-def _finished(builders: dict[str, ColumnBuilder]) -> Filled:
-    return Filled(
-        {name: builder.finish() for name, builder in builders.items()},
-        {name: builder.mistyped for name, builder in builders.items()},
-    )
 
 
 def quoted(identifier: str) -> str:

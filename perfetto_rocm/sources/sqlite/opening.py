@@ -6,12 +6,12 @@ from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from functools import partial
 
-from perfetto_rocm._native.pages import DamagedPage
 from perfetto_rocm.sources.reading import changed_while_read
 from perfetto_rocm.sources.sqlite.database import Database
 from perfetto_rocm.sources.sqlite.page_layout import (
     COPY_AGAIN,
     HEADER_BYTES,
+    DamagedPage,
     layout_of_file,
     layout_with_wal,
 )

@@ -15,6 +15,10 @@ RESERVED_BYTES_AT = 20
 COPY_AGAIN = "If the profiled job is still running, wait for it; otherwise copy the file again."
 
 
+class DamagedPage(Exception):
+    pass
+
+
 class PageLayout(NamedTuple):
     fd: int
     page_size: int
@@ -76,4 +80,4 @@ class WantedColumns(NamedTuple):
     rowids: ColumnBuilder | None
     # The columns at these positions skip a row that repeats an earlier one's values in all of them.
     repeating: set[int]
-    variant: ColumnBuilder  # If any repeat, this gets each row's place in them.
+    variant: ColumnBuilder | None  # If any repeat, this gets each row's place in them.
