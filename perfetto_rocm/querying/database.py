@@ -7,7 +7,7 @@ import os
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
-from itertools import count
+from itertools import count, starmap
 from typing import Any
 
 import duckdb
@@ -60,7 +60,7 @@ class Database:
                 "SET lock_configuration = true"
             )
             self._numbers, self._registered = count(), list[str]()
-            self._define(empty_frames())
+            self.connection.execute(";".join(starmap(_empty_view, empty_frames().items())))
             self.close = stack.pop_all().close
 
     def check(self, sql: str) -> list[str]:
@@ -165,6 +165,18 @@ def quoted(name: str) -> str:
 
 def literal(text: str) -> str:
     return "'" + text.replace("'", "''") + "'"
+
+
+def _empty_view(table: str, frame: LazyFrame) -> str:
+    """Return the SQL for a view with these columns and no rows, against which names are bound."""
+    types = {"id": "BIGINT"} if table in REFERRED_TO else {}
+    for name, column in frame.items():
+        if isinstance(column, Texts):
+            types[name] = "VARCHAR"
+        else:
+            types[name] = "BIGINT" if column.dtype.kind == "i" else "DOUBLE"
+    listed = ", ".join(f"NULL::{type} AS {quoted(name)}" for name, type in types.items())
+    return f"CREATE VIEW {table} AS SELECT {listed} WHERE false"
 
 
 def _operand(column: NDArray[Any], name: str, arrays: dict[str, NDArray[Any]]) -> str:

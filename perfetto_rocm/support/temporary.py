@@ -2,7 +2,6 @@
 
 import os
 import re
-import shutil
 import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -37,6 +36,7 @@ def temporary_folder(
     parent: str | None = None, suffix: str = "", is_hidden: bool = False
 ) -> Iterator[str]:
     """Yield a private folder, which is in TMPDIR by default."""
+    import shutil
     import tempfile
 
     remove_leftovers(parent := parent or tempfile.gettempdir())
@@ -59,6 +59,8 @@ class StandIn(str):
 
 @contextmanager
 def temporary_copy(source: BufferedIOBase, name: str, shown: str) -> Iterator[StandIn]:
+    import shutil
+
     with ExitStack() as stack:
         try:
             path = StandIn(os.path.join(stack.enter_context(temporary_folder()), name or "capture"))
@@ -98,5 +100,7 @@ def _remove_if_ended(pid: int, path: str) -> None:
     try:
         os.kill(pid, 0)
     except ProcessLookupError:
+        import shutil
+
         if os.lstat(path).st_uid == os.getuid():
             shutil.rmtree(path) if os.path.isdir(path) else os.unlink(path)
