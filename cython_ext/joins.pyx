@@ -3,7 +3,7 @@
 from cpython.buffer cimport PyBUF_C_CONTIGUOUS, PyBUF_WRITABLE, PyBuffer_Release, PyObject_GetBuffer
 from growable cimport release, unlikely, zeroed
 from ints cimport ABSENT, Ints, at, at_or_absent, ints, ints_of_size, store
-from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
+from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint8_t, uint64_t
 from libc.string cimport memcmp, memset
 from pool cimport mix
 
@@ -175,26 +175,35 @@ cdef bint is_constant(Ints column) noexcept nogil:
     return not memcmp(column.data, <char*>column.data + width, (column.size - 1) * width)
 
 
-cdef object factorize_small(Ints keys):
+cdef object factorize_small(keys):
     """Most columns are rows of a short list, and need no hash. Return None for any other."""
-    cdef int32_t[SMALLEST_HASHED + 1] code_of
-    cdef Py_ssize_t row, count = 0
-    cdef size_t place = 0
-    codes = np.empty(keys.size, np.int32)
-    first_rows = np.empty(min(keys.size, SMALLEST_HASHED + 1), np.int32)
-    cdef int32_t* code = <int32_t*>ints(codes).data
+    parts = by_rows(first_rows_of_small, keys, range(len(keys)))
+    if any([part is None for part in parts]):
+        return None
+    first_rows = np.minimum.reduce(parts)
+    places = np.flatnonzero(first_rows != INT32_MAX)
+    places = places[first_rows[places].argsort()]
+    code_of, codes = np.empty(len(first_rows), np.int32), np.empty(len(keys), np.int32)
+    code_of[places] = np.arange(len(places))
+    by_rows(partial(find_dense, code_of, ABSENT), keys, codes)
+    return codes, first_rows[places]
+
+
+def first_rows_of_small(keys, rows):
+    """Return the first of these rows with each key from ABSENT on, or None if one is larger."""
+    cdef Ints key = ints(keys)
+    first_rows = np.full(SMALLEST_HASHED + 1, INT32_MAX, np.int32)
     cdef int32_t* first = <int32_t*>ints(first_rows).data
-    memset(code_of, ABSENT, sizeof(code_of))
+    cdef Py_ssize_t row, offset = rows.start
+    cdef size_t place = 0
     with nogil:
-        for row in range(keys.size):
-            place = <size_t>at(keys, row) - <size_t>ABSENT
-            if place > SMALLEST_HASHED:
+        for row in range(key.size):
+            place = <size_t>at(key, row) - <size_t>ABSENT
+            if unlikely(place > SMALLEST_HASHED):
                 break
-            if unlikely(code_of[place] == ABSENT):
-                code_of[place], first[count] = count, row
-                count += 1
-            code[row] = code_of[place]
-    return None if place > SMALLEST_HASHED else (codes, first_rows[:count].copy())
+            if unlikely(first[place] == INT32_MAX):
+                first[place] = offset + row
+    return None if place > SMALLEST_HASHED else first_rows
 
 
 def factorize(*columns):
@@ -205,10 +214,11 @@ def factorize(*columns):
     cdef Py_ssize_t size = len(columns[0]), row, known, count = 0
     for column in columns:
         keys[width] = ints_of_size(column, size)
-        width += size > 0 and not is_constant(keys[width])
+        if size > 0 and not is_constant(keys[width]):
+            width, varying = width + 1, column
     if not width:
         return np.zeros(size, np.int32), np.zeros(min(size, 1), np.int32)
-    if width == 1 and (few := factorize_small(keys[0])):
+    if width == 1 and (few := factorize_small(varying)):
         return few
     codes, first_rows = np.empty(size, np.int32), np.empty(size, np.int32)
     cdef int32_t* code = <int32_t*>ints(codes).data

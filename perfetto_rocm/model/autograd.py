@@ -10,7 +10,7 @@ import numpy as np
 from perfetto_rocm._native.joins import factorize, find_rows, gather
 from perfetto_rocm._native.nesting import nest
 from perfetto_rocm.model.capture import Capture
-from perfetto_rocm.model.columns import ABSENT, Ints, as_ints, stable_order, unique
+from perfetto_rocm.model.columns import ABSENT, Ints, as_ints, contains, stable_order, unique
 from perfetto_rocm.model.events import OPERATOR_CATEGORY, CallKind
 from perfetto_rocm.model.texts import text_is
 
@@ -29,7 +29,7 @@ def label_autograd_threads(capture: Capture) -> None:
     if len(threads) < 2 or len(_named(capture)):
         return
     # Without ranges, a label makes no difference.
-    if not (capture.calls.kind == CallKind.THREAD_RANGE).any():
+    if not contains(capture.calls.kind, CallKind.THREAD_RANGE):
         return
     rows = {row for row in _by_evidence(capture) if threads[row].tid != capture.process.pid}
     labelled = [

@@ -91,6 +91,18 @@ def rows_where(test: Callable[..., Mask], *columns: Ints) -> Ints:
     return np.concatenate([np.empty(0, np.intp), *found])
 
 
+def contains(column: Ints, value: int) -> bool:
+    return holds_for_any(lambda own: own == value, column)
+
+
+def rows_with(column: Ints, value: int) -> Ints:
+    return rows_where(lambda own: own == value, column)
+
+
+def replace_value(column: Ints, old: int, new: int) -> None:
+    by_rows(lambda own: np.copyto(own, new, where=own == old), column)
+
+
 def concatenated(first: Ints, second: Ints) -> Ints:
     """Return the two columns joined, which may be the first itself."""
     return np.concatenate([first, second]) if len(second) else first

@@ -6,9 +6,9 @@ import numpy as np
 
 from perfetto_rocm._native.strings import StringPool
 from perfetto_rocm.model.capture import Capture
-from perfetto_rocm.model.columns import ABSENT, Ints, Mask
+from perfetto_rocm.model.columns import ABSENT, Ints, Mask, holds_for_any, rows_with
 from perfetto_rocm.model.events import CallKind
-from perfetto_rocm.model.texts import text_is
+from perfetto_rocm.model.texts import map_text, text_is
 
 LONGEST_FUNCTION = 200  # HIP has none as long, and the patterns would take cubic time.
 
@@ -60,5 +60,9 @@ def are_named(ids: Ints, strings: StringPool, pattern: re.Pattern[str]) -> Mask:
 def calls_named(capture: Capture, pattern: re.Pattern[str]) -> Ints:
     """Return their rows. A range may have a function's name, and is no call."""
     calls = capture.calls
-    names = np.where(calls.kind == CallKind.CALL, calls.name, ABSENT)
-    return np.flatnonzero(are_named(names, capture.strings, pattern))
+    names = calls.name
+    if holds_for_any(
+        lambda kind: kind != CallKind.CALL, calls.kind
+    ):  # Ranges' names may all differ.
+        names = np.where(calls.kind == CallKind.CALL, names, ABSENT)
+    return rows_with(map_text(names, capture.strings, lambda name: is_named(name, pattern)), True)

@@ -9,7 +9,7 @@ from perfetto_rocm._native.lanes import latest_running
 from perfetto_rocm._native.nesting import add_down, nest
 from perfetto_rocm.model.autograd import Callers
 from perfetto_rocm.model.capture import Capture
-from perfetto_rocm.model.columns import ABSENT, Ints, absent, stable_order, time_order
+from perfetto_rocm.model.columns import ABSENT, Ints, absent, rows_with, stable_order, time_order
 from perfetto_rocm.model.events import CallKind, Calls, GpuWork
 from perfetto_rocm.model.table import Table
 
@@ -126,7 +126,7 @@ def link_parents(calls: Calls) -> None:
 
 
 def _of_kind(calls: Calls, kind: CallKind) -> Ranges:
-    return ranges_at(calls, np.flatnonzero(calls.kind == kind))
+    return ranges_at(calls, rows_with(calls.kind, kind))
 
 
 def ranges_at(calls: Calls, rows: Ints) -> Ranges:

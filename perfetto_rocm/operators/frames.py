@@ -7,7 +7,7 @@ import numpy as np
 
 from perfetto_rocm._native.joins import gather
 from perfetto_rocm.model.capture import Capture
-from perfetto_rocm.model.columns import ABSENT, Ints, as_ints, distinct
+from perfetto_rocm.model.columns import ABSENT, Ints, as_ints, contains, distinct, rows_with
 from perfetto_rocm.model.events import OPERATOR_CATEGORY, PYTHON_CATEGORY, CallKind
 from perfetto_rocm.model.ranges import Ranges, ranges_at
 from perfetto_rocm.model.texts import text_is
@@ -34,7 +34,7 @@ class Role(IntFlag):
 
 def has_operator_ranges(capture: Capture) -> bool:
     """A C++ program may also name its ranges `a::b`, so PyTorch's or XLA's own must be there."""
-    names = capture.calls.name[capture.calls.kind == CallKind.THREAD_RANGE]
+    names = capture.calls.name[rows_with(capture.calls.kind, CallKind.THREAD_RANGE)]
     return bool(
         text_is(names, capture.strings, lambda name: name.startswith(("aten::", "Thunk:#"))).any()
     )
@@ -42,7 +42,7 @@ def has_operator_ranges(capture: Capture) -> bool:
 
 def has_frames(capture: Capture) -> bool:
     categories = map(capture.strings.intern, (OPERATOR_CATEGORY, PYTHON_CATEGORY))
-    return any((capture.calls.category == id).any() for id in categories) or has_operator_ranges(
+    return any(contains(capture.calls.category, id) for id in categories) or has_operator_ranges(
         capture
     )
 

@@ -8,7 +8,7 @@ import numpy as np
 from perfetto_rocm._native.joins import gather
 from perfetto_rocm.model.arguments import arguments_named, types_at
 from perfetto_rocm.model.capture import Capture
-from perfetto_rocm.model.columns import ABSENT, lexical_order
+from perfetto_rocm.model.columns import ABSENT, contains, lexical_order
 from perfetto_rocm.model.events import RCCL_CATEGORY, XLA_CATEGORY, ArgumentType
 from perfetto_rocm.operators.frames import has_frames
 from perfetto_rocm.operators.labels import is_labelled, of_all_work, store_labels
@@ -30,10 +30,10 @@ def label_work(capture: Capture) -> None:
         operators = kernels.operator_call
         if templates := templates_in(capture, attribution):
             label_replays(templates, capture)
-    if (calls.category == strings.intern(XLA_CATEGORY)).any():
+    if contains(calls.category, strings.intern(XLA_CATEGORY)):
         _label_by_xla(capture)
-    has_rccl = (calls.category == strings.intern(RCCL_CATEGORY)).any()
-    is_torch = (capture.arguments.name == strings.intern("Collective name")).any()
+    has_rccl = contains(calls.category, strings.intern(RCCL_CATEGORY))
+    is_torch = contains(capture.arguments.name, strings.intern("Collective name"))
     is_described = kernels.has("collective") and (kernels.collective != ABSENT).any()
     if (is_torch or has_rccl) and not is_described:
         from perfetto_rocm.operators.collective_labels import label_collectives

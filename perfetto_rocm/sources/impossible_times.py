@@ -88,13 +88,18 @@ def _is_far_from_zero(capture: Capture) -> bool:
     return first >= LONG_AFTER_ZERO or first >= max(SECOND, SPANS_AFTER_ZERO * span)
 
 
+def _are_far_apart(launch_time: Ints, start: Ints) -> Mask:
+    wait = start - launch_time
+    is_far: Mask = (launch_time > 0) & ((wait < -WORST_CLOCK_SKEW) | (wait > LONGEST_WAIT))
+    return is_far
+
+
 def _far_from_launch(work: GpuWork) -> Mask:
     """Find work that starts impossibly far from both its launch and all other work."""
-    is_launched, wait = work.launch_time > 0, work.start - work.launch_time
-    is_far: Mask = is_launched & ((wait < -WORST_CLOCK_SKEW) | (wait > LONGEST_WAIT))
-    if not is_far.any():
-        return is_far
-    others = work.start[is_launched & ~is_far]
+    if not holds_for_any(_are_far_apart, work.launch_time, work.start):
+        return np.zeros(len(work), bool)
+    is_far = _are_far_apart(work.launch_time, work.start)
+    others = work.start[(work.launch_time > 0) & ~is_far]
     if len(others) < np.count_nonzero(is_far):  # The GPU only has another clock than the host.
         return np.zeros(len(work), bool)
     is_far &= (others[0] - work.start > WORST_CLOCK_SKEW) | (work.start - others[-1] > LONGEST_WAIT)

@@ -4,20 +4,28 @@ import numpy as np
 
 from perfetto_rocm._native.joins import find_rows, gather
 from perfetto_rocm._native.strings import StringPool
-from perfetto_rocm.model.columns import ABSENT, Ints, absent
+from perfetto_rocm.model.columns import ABSENT, Ints, absent, rows_where, rows_with
 from perfetto_rocm.model.events import COPY_CATEGORY, KERNEL_CATEGORY, CallKind, Calls
+from perfetto_rocm.support.cores import by_rows
 
 
 def find_launches(calls: Calls, corr_ids: Ints, strings: StringPool) -> tuple[Ints, Ints]:
     """Return the row and the start of the call with each correlation id. Id 0 means none."""
     if not len(corr_ids):
         return absent(0), calls.start[:0].copy()
-    keys = calls.corr_id.copy()
-    keys[keys == 0] = ABSENT
-    for category in (KERNEL_CATEGORY, COPY_CATEGORY):
-        keys[calls.category == strings.intern(category)] = ABSENT
+    keys = np.empty_like(calls.corr_id)
+    no_launches = [strings.intern(category) for category in (KERNEL_CATEGORY, COPY_CATEGORY)]
+
+    def fill_keys(own: Ints, ids: Ints, category: Ints) -> None:
+        own[:] = ids
+        own[(ids == 0) | (category == no_launches[0]) | (category == no_launches[1])] = ABSENT
+
+    by_rows(fill_keys, keys, calls.corr_id, calls.category)
     # A range can share its id with a call in it, and is the launch only if no call is.
-    rows = find_rows(np.where(calls.kind == CallKind.CALL, keys, ABSENT), corr_ids)
-    missing = np.flatnonzero(rows == ABSENT)
-    rows[missing] = find_rows(keys, corr_ids[missing])
+    ranges = rows_where(lambda kind: kind != CallKind.CALL, calls.kind)
+    range_keys = keys[ranges]
+    keys[ranges] = ABSENT
+    rows = find_rows(keys, corr_ids)
+    missing = rows_with(rows, ABSENT)
+    rows[missing] = gather(ranges, find_rows(range_keys, corr_ids[missing]))
     return rows, gather(calls.start, rows)

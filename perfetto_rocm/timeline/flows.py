@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from perfetto_rocm._native.joins import group_rows
+from perfetto_rocm._native.joins import gather, group_rows
 from perfetto_rocm.model.capture import Capture
 from perfetto_rocm.model.columns import ABSENT, Ints, absent, concatenated
 from perfetto_rocm.model.note_kinds import Note
@@ -51,7 +51,9 @@ def plan_flows(capture: Capture, numbers: Numbers) -> Flows:
     targets = group_rows(capture.edges.target, len(capture.calls)) if len(of_edges) else None
     into_calls, target_bounds = (of_edges[targets[0]], targets[1]) if targets else (of_edges,) * 2
     of_work = _with_waits(capture, ids[: len(launch)], numbers) if work[0].has("waited_for") else ()
-    return Flows(into_kernels, into_copies, ids[rows], bounds, into_calls, target_bounds, of_work)
+    return Flows(
+        into_kernels, into_copies, gather(ids, rows), bounds, into_calls, target_bounds, of_work
+    )
 
 
 def _with_waits(capture: Capture, launched: Ints, numbers: Numbers) -> tuple[WorkFlows, ...]:

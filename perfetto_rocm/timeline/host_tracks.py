@@ -5,7 +5,7 @@ import numpy as np
 from perfetto_rocm._native.joins import factorize, gather
 from perfetto_rocm.model.capture import Capture
 from perfetto_rocm.model.catalogue import Thread
-from perfetto_rocm.model.columns import ABSENT, Ints
+from perfetto_rocm.model.columns import ABSENT, Ints, rows_with
 from perfetto_rocm.model.events import (
     FINDING_CATEGORY,
     PATH_CATEGORY,
@@ -29,12 +29,13 @@ def call_tracks(capture: Capture) -> tuple[list[Track], list[Track], Ints]:
     Python frames are often a hundred deep, so they are in a group, which the UI opens closed.
     """
     calls = capture.calls
-    is_apart = calls.kind == CallKind.PROCESS_RANGE
-    is_frame = calls.category == capture.strings.intern(PYTHON_CATEGORY)
+    python = capture.strings.intern(PYTHON_CATEGORY)
     own_tracks = {capture.strings.intern(key): Track(name) for key, name in EXPLAINING.items()}
-    kinds = is_apart.astype(np.int32) - is_frame
+    kinds = np.zeros(len(calls), np.int32)
+    kinds[rows_with(calls.kind, CallKind.PROCESS_RANGE)] = 1
+    kinds[rows_with(calls.category, python)] -= 1
     for number, category in enumerate(own_tracks, 2):
-        kinds[calls.category == category] = number
+        kinds[rows_with(calls.category, category)] = number
     codes, first_rows = factorize(calls.thread, kinds)
     check_tracks(len(first_rows))
     threads: dict[int, Track] = {}
@@ -51,9 +52,9 @@ def call_tracks(capture: Capture) -> tuple[list[Track], list[Track], Ints]:
             PROFILER_PREFIX
         ):
             track.name = "PyTorch Profiler"
-        if is_apart[row]:
+        if calls.kind[row] == CallKind.PROCESS_RANGE:
             track = _child(track, "ROCTx start/stop ranges")
-        elif is_frame[row]:
+        elif calls.category[row] == python:
             track = _child(_child(track, "Python frames"), "Python")
         holder_of_code.append(holders.setdefault(track, len(holders)))
     ordered = [

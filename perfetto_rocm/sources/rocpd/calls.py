@@ -4,7 +4,14 @@ import numpy as np
 
 from perfetto_rocm._native.joins import factorize, find_rows, gather
 from perfetto_rocm._native.strings import StringPool
-from perfetto_rocm.model.columns import ABSENT, Columns, Mask, as_ints
+from perfetto_rocm.model.columns import (
+    ABSENT,
+    Columns,
+    Ints,
+    as_ints,
+    replace_value,
+    rows_with,
+)
 from perfetto_rocm.model.events import MARKER_CATEGORY, CallKind
 from perfetto_rocm.model.texts import map_text
 from perfetto_rocm.model.variants import column_of
@@ -51,9 +58,9 @@ def classify(calls: Columns, events: EventTable, strings: StringPool) -> None:
         events.categories(event), strings, lambda text: strings.intern(category_name(text))
     )
     parents = calls["parent_corr_id"] = gather(events.parent_corr_id, event)
-    parents[parents == 0] = ABSENT
+    replace_value(parents, 0, ABSENT)
 
-    markers = np.flatnonzero(calls["category"] == strings.intern(MARKER_CATEGORY))
+    markers = rows_with(calls["category"], strings.intern(MARKER_CATEGORY))
     functions = calls["name"][markers]
     known = find_rows(as_ints([strings.intern(name) for name in MARKER_KINDS]), functions)
     is_instant = calls["start"][markers] == calls["end"][markers]
@@ -67,15 +74,14 @@ def classify(calls: Columns, events: EventTable, strings: StringPool) -> None:
     calls["name"][markers] = np.where(messages == ABSENT, functions, messages)
 
 
-def repeats(calls: Columns, categories: list[int], events: Columns, variants: Columns) -> Mask:
+def repeats(calls: Columns, categories: list[int], events: Columns, variants: Columns) -> Ints:
     """Find the calls of `categories` with the process and the very times of one of `events`."""
-    suspects = np.concatenate([np.flatnonzero(calls["category"] == id) for id in categories])
-    found = np.zeros(len(calls["category"]), bool)
-    if len(suspects):
-        count = len(events["start"])
-        key = ("process_id", "start", "end")
-        codes, first_rows = factorize(
-            *(np.append(column_of(events, variants, name), calls[name][suspects]) for name in key)
-        )
-        found[suspects] = first_rows[codes[count:]] < count
+    suspects = np.concatenate([rows_with(calls["category"], id) for id in categories])
+    if not len(suspects):
+        return suspects
+    count, key = len(events["start"]), ("process_id", "start", "end")
+    codes, first_rows = factorize(
+        *(np.append(column_of(events, variants, name), calls[name][suspects]) for name in key)
+    )
+    found: Ints = suspects[first_rows[codes[count:]] < count]
     return found

@@ -268,9 +268,11 @@ class RunReader:
             (allocations, [model.ALLOCATION_CATEGORY, model.SCRATCH_CATEGORY]),
         ):
             ids = [self._strings.intern(name) for name in categories]
-            repeated = repeats(calls, ids, events, self._variants)
-            self._notes.add(Note.DUPLICATES, repeated)
-            keep_rows(calls, ~repeated)
+            if len(repeated := repeats(calls, ids, events, self._variants)):
+                self._notes.add(Note.DUPLICATES, len(repeated))
+                is_kept = np.ones(len(calls["start"]), bool)
+                is_kept[repeated] = False
+                keep_rows(calls, is_kept)
 
     def _symbols(self, kernels: Columns) -> list[Symbol]:
         kernels["symbol"], symbols = self._used_entries(

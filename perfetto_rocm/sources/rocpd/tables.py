@@ -7,7 +7,15 @@ import numpy as np
 from perfetto_rocm._native.joins import find_rows, gather
 from perfetto_rocm._native.strings import StringPool
 from perfetto_rocm.formats import rocpd as layout
-from perfetto_rocm.model.columns import ABSENT, Columns, Ints, absent, as_ints
+from perfetto_rocm.model.columns import (
+    ABSENT,
+    Columns,
+    Ints,
+    absent,
+    as_ints,
+    contains,
+    replace_value,
+)
 from perfetto_rocm.model.note_kinds import Note
 from perfetto_rocm.model.notes import Notes
 from perfetto_rocm.model.variants import VARIANT
@@ -99,7 +107,7 @@ class Tables:
     def resolve(self, ids: Ints | Iterable[int], references: Ints, column: str) -> Ints:
         """Return the row of `ids` that each reference means."""
         rows = find_rows(ids if isinstance(ids, np.ndarray) else as_ints(list(ids)), references)
-        if rows.min(initial=0) == ABSENT:
+        if contains(rows, ABSENT):
             dangles = (rows == ABSENT) & (references != ABSENT)
             if dangles.any() and column in self._variant_of:  # The notice counts events.
                 dangles = dangles[self._variant_of[column]]
@@ -110,7 +118,7 @@ class Tables:
         """Follow references to that table of texts, or else to the string table."""
         texts = self._text_tables.get(table, self._text_tables["string"])
         ids = gather(texts["string"], self.resolve(texts["id"], references, column))
-        ids[ids == ABSENT] = self.strings.intern(default)
+        replace_value(ids, ABSENT, self.strings.intern(default))
         return ids
 
 
