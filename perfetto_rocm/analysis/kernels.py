@@ -1,13 +1,11 @@
 """How long each kernel took, and what it needed."""
 
-from collections import Counter
-
 import numpy as np
 
 from perfetto_rocm.analysis.measuring.base import Analysis, Measurements
 from perfetto_rocm.analysis.measuring.durations import Durations
 from perfetto_rocm.analysis.measuring.options import MeasureOptions
-from perfetto_rocm.analysis.measuring.process import MeasuredProcess, Shape
+from perfetto_rocm.analysis.measuring.process import MeasuredProcess
 from perfetto_rocm.analysis.measuring.rows import TIMING_CELLS, NamedTiming, or_none, timings_of
 from perfetto_rocm.analysis.measuring.views import Cell, Row, View
 from perfetto_rocm.analysis.measuring.workload import KernelName, MeasuredWork
@@ -27,13 +25,13 @@ class KernelTimes(Analysis):
         super().__init__(options)
         self.durations = Durations[KernelName]()
         self.resources: dict[KernelName, list[int]] = {}  # Each is the most of any launch.
-        self.shapes: Counter[tuple[KernelName, Shape]] = Counter()
+        self._grids: dict[KernelName, tuple[int, float]] = {}  # Each has a count and a sum.
         self.launches = self.warmups = self.total_time = 0
 
     def add(self, process: MeasuredProcess) -> None:
         self.add_work(process.work, process.workload.kernels)
-        for kernel, shape, resources, launches in process.launch_groups:
-            self.shapes[kernel, shape] += launches
+        for kernel, resources, grids, work_items in process.launch_groups:
+            self._add_grids(kernel, grids, work_items)
             self._use(kernel, resources)
 
     def add_work(self, work: MeasuredWork, names: list[KernelName]) -> None:
@@ -45,7 +43,8 @@ class KernelTimes(Analysis):
 
     def merge(self, other: "KernelTimes") -> None:
         self.durations.merge(other.durations)
-        self.shapes.update(other.shapes)
+        for kernel, grids in other._grids.items():
+            self._add_grids(kernel, *grids)
         for kernel, resources in other.resources.items():
             self._use(kernel, resources)
         self.launches += other.launches
@@ -61,6 +60,15 @@ class KernelTimes(Analysis):
             resources = zip(RESOURCES, map(or_none, self.resources[name]), strict=True)
             rows.append({**row, **dict(resources)})
         return {"kernels": rows}
+
+    def mean_grid(self, kernel: KernelName) -> float:
+        """Return the work-items of a launch, or ABSENT if no grid is recorded."""
+        count, work_items = self._grids.get(kernel, (0, 0))
+        return work_items / count if count else ABSENT
+
+    def _add_grids(self, kernel: KernelName, count: int, work_items: float) -> None:
+        before = self._grids.get(kernel, (0, 0))
+        self._grids[kernel] = before[0] + count, before[1] + work_items
 
     def _use(self, kernel: KernelName, resources: list[int]) -> None:
         self.resources[kernel] = list(map(max, resources, self.resources.get(kernel, resources)))

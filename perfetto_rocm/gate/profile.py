@@ -216,30 +216,19 @@ def _uses_of_kernels(run: Measurements) -> dict[KernelName, KernelUse]:
     counters: defaultdict[KernelName, dict[str, float]] = defaultdict(dict)
     for (kernel, name), readings in run[CounterReadings].readings.items():
         counters[kernel][name] = readings.mean
-    grids, times = _mean_grids(run), run[OperatorTimes].kernel_times.items()
+    times = run[OperatorTimes].kernel_times.items()
     operators = _longest((kernel, operator.name, time) for (operator, kernel), time in times)
     return {
         kernel: KernelUse(
             *_rounded(spread),
             kernels.resources[kernel],
             counters=counters[kernel],
-            mean_grid=grids.get(kernel, ABSENT),
+            mean_grid=kernels.mean_grid(kernel),
             related=operators[kernel],
             **parts[kernel]._asdict(),
         )
         for kernel, spread in kernels.durations.spreads(LEVELS).items()
     }
-
-
-def _mean_grids(run: Measurements) -> dict[KernelName, float]:
-    """Return the work-items of a launch, for the kernels whose grids are recorded."""
-    items: Counter[KernelName] = Counter()
-    launches: Counter[KernelName] = Counter()
-    for (kernel, (x, y, z, *_)), count in run[KernelTimes].shapes.items():
-        if x > 0:
-            items[kernel] += count * x * max(y, 1) * max(z, 1)
-            launches[kernel] += count
-    return {kernel: items[kernel] / count for kernel, count in launches.items()}
 
 
 def _uses_of_ranges(run: Measurements) -> dict[KernelName, KernelUse]:

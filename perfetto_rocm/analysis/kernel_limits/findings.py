@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from perfetto_rocm.analysis.kernel_limits import fit
-from perfetto_rocm.analysis.kernel_limits.launches import ShapeUse
 from perfetto_rocm.analysis.kernel_limits.results import Finding, Load, Verdict
 from perfetto_rocm.analysis.kernel_limits.roofline import OPERATIONS, Roofline, value_of
+from perfetto_rocm.analysis.kernel_limits.shapes import Shapes
 from perfetto_rocm.model.peaks import MEMORY
 from perfetto_rocm.support.numbers import amount
 
@@ -60,21 +60,20 @@ def limiting_load(roofline: Roofline) -> Load | None:
     return next((load for load in roofline.loads if load["share"] >= NEAR_CEILING), None)
 
 
-def is_too_short(uses: list[ShapeUse], roofline: Roofline) -> bool:
+def is_too_short(shapes: Shapes, roofline: Roofline) -> bool:
     """A short kernel that reaches a ceiling all the same has shown its limit."""
-    time, count = sum(use.time for use in uses), sum(use.launches for use in uses)
-    return time < SHORTEST_PLACED * count and not limiting_load(roofline)
+    return shapes.time < SHORTEST_PLACED * shapes.launches and not limiting_load(roofline)
 
 
-def findings_of(uses: list[ShapeUse], roofline: Roofline) -> list[Finding]:
-    time, count = sum(use.time for use in uses), sum(use.launches for use in uses)
+def findings_of(shapes: Shapes, roofline: Roofline) -> list[Finding]:
+    time, count = shapes.time, shapes.launches
     faults = [*_lds_conflicts(roofline, time), *_uncoalesced(roofline, time)]
-    found = [*faults, *fit.spills(uses)]
+    found = [*faults, *fit.spills(shapes)]
     if load := limiting_load(roofline):
         # At a ceiling, more waves or workgroups would gain little.
         return [*found, _bound(load, roofline)]
-    found += [*fit.small_grid(uses), *fit.low_occupancy(uses[0].shape, not roofline.unknown)]
-    if is_too_short(uses, roofline):
+    found += [*fit.small_grid(shapes), *fit.low_occupancy(shapes[0], not roofline.unknown)]
+    if is_too_short(shapes, roofline):
         text = (
             f"A launch takes {amount(time / count)}, too short to place on the roofline: starting "
             "and ending its waves is much of that."
@@ -83,7 +82,7 @@ def findings_of(uses: list[ShapeUse], roofline: Roofline) -> list[Finding]:
         return [*found, Finding(kind="too_short", text=text, remedy=remedy, ceiling_ns=None)]
     # Latency is what is left to blame when nothing else explains the idle units.
     is_explained = bool(faults) or any(finding["kind"] == "small_grid" for finding in found)
-    found += [*fit.last_round(uses), *(() if is_explained else _latency_bound(roofline))]
+    found += [*fit.last_round(shapes), *(() if is_explained else _latency_bound(roofline))]
     if not roofline.unknown:
         # Whatever is put right, the kernel gains only until its busiest unit is full.
         room = round(time * (1 - roofline.loads[0]["share"]))

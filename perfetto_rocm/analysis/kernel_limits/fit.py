@@ -1,12 +1,14 @@
 """How a launch fits its GPU, and the findings that need no counters."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from math import ceil
 
-from perfetto_rocm.analysis.kernel_limits.launches import Shape, ShapeUse
+import numpy as np
+
 from perfetto_rocm.analysis.kernel_limits.results import Finding, LaunchRow, OccupancyRow
+from perfetto_rocm.analysis.kernel_limits.shapes import Shape, Shapes
 from perfetto_rocm.analysis.measuring.rows import or_none
-from perfetto_rocm.model.columns import ABSENT
+from perfetto_rocm.model.columns import ABSENT, Reals
 from perfetto_rocm.model.launches import Launch, is_nvidia
 from perfetto_rocm.model.occupancy import LIMITS, SIMDS, to_gain_a_wave, waves_in
 from perfetto_rocm.support.numbers import amount, counted
@@ -34,8 +36,8 @@ READINGS = {
 }
 
 
-def launch_row(use: ShapeUse) -> LaunchRow:
-    shape, launch = use.shape, use.shape.launch
+def launch_row(shape: Shape) -> LaunchRow:
+    launch = shape.launch
     return LaunchRow(
         grid=None if ABSENT in shape.grid else list(shape.grid),
         workgroup=None if ABSENT in launch.workgroup else list(launch.workgroup),
@@ -47,8 +49,8 @@ def launch_row(use: ShapeUse) -> LaunchRow:
         lds=or_none(launch.lds),
         lds_part=launch.lds_part,
         scratch=or_none(shape.scratch),
-        count=use.launches,
-        total_ns=use.time,
+        count=shape.launches,
+        total_ns=shape.time,
     )
 
 
@@ -101,8 +103,8 @@ def what_is_missing(launch: Launch) -> Iterator[str]:
         yield "The GPU's compute units are not known, so the grid is not judged."
 
 
-def lds_doubt(uses: list[ShapeUse]) -> Iterator[str]:
-    if uses and (part := uses[0].shape.launch.lds_part):
+def lds_doubt(shape: Shape | None) -> Iterator[str]:
+    if shape and (part := shape.launch.lds_part):
         yield LDS_PARTS[part]
 
 
@@ -114,8 +116,8 @@ def advice(most: dict[str, int]) -> str:
     )
 
 
-def small_grid(uses: list[ShapeUse]) -> Iterator[Finding]:
-    if found := _idle_time(uses, _idle_by_grid, IDLE_BY_GRID):
+def small_grid(shapes: Shapes) -> Iterator[Finding]:
+    if found := _idle_time(shapes, _idle_by_grid(shapes), IDLE_BY_GRID):
         shape, idle, lost, some = found
         units = int(shape.launch.gpu.numbers["cu_count"])
         size = counted(shape.launch.needs.workgroup_size, "work-item")
@@ -129,8 +131,8 @@ def small_grid(uses: list[ShapeUse]) -> Iterator[Finding]:
         )
 
 
-def last_round(uses: list[ShapeUse]) -> Iterator[Finding]:
-    if found := _idle_time(uses, _idle_by_last_round, IDLE_BY_LAST_ROUND):
+def last_round(shapes: Shapes) -> Iterator[Finding]:
+    if found := _idle_time(shapes, _idle_by_last_round(shapes), IDLE_BY_LAST_ROUND):
         shape, idle, lost, some = found
         count, resident = shape.workgroups or 0, _resident_workgroups(shape.launch) or 1
         yield Finding(
@@ -165,8 +167,8 @@ def low_occupancy(shape: Shape, has_counters: bool) -> Iterator[Finding]:
     yield Finding(kind="low_occupancy", text=text, remedy=remedy, ceiling_ns=None)
 
 
-def spills(uses: list[ShapeUse]) -> Iterator[Finding]:
-    if (scratch := max(use.shape.scratch for use in uses)) > 0:
+def spills(shapes: Shapes) -> Iterator[Finding]:
+    if (scratch := shapes.most_scratch) > 0:
         yield Finding(
             kind="spills",
             text=f"Each work-item has {amount(scratch, 'bytes')} of scratch memory, for spilled "
@@ -188,36 +190,29 @@ def _resident_workgroups(launch: Launch) -> int | None:
     return processors * found.workgroups if processors and found else None
 
 
-def _idle_by_grid(shape: Shape) -> float:
-    if not (processors := _workgroup_processors(shape.launch)) or not (count := shape.workgroups):
-        return 0
-    waves = waves_in(shape.launch.needs.workgroup_size, LIMITS[shape.launch.gpu.arch])
-    return max(1 - count * min(waves, SIMDS) / (processors * SIMDS), 0)
+def _simds_of_workgroup(launch: Launch) -> int | None:
+    limits = LIMITS.get(launch.gpu.arch)
+    return min(waves_in(launch.needs.workgroup_size, limits), SIMDS) if limits else None
 
 
-def _idle_by_last_round(shape: Shape) -> float:
-    resident, count = _resident_workgroups(shape.launch), shape.workgroups
-    if not resident or not count or count <= resident:
-        return 0
-    return 1 - count / resident / ceil(count / resident)
+def _idle_by_grid(shapes: Shapes) -> Reals:
+    used = shapes.workgroups * shapes.column(_simds_of_workgroup)
+    return 1 - used / (shapes.column(_workgroup_processors) * SIMDS)
 
 
-def _idle_time(
-    uses: list[ShapeUse], idle_share: Callable[[Shape], float], least: float
-) -> tuple[Shape, float, int, str] | None:
+def _idle_by_last_round(shapes: Shapes) -> Reals:
+    rounds = shapes.workgroups / shapes.column(_resident_workgroups)
+    return np.where(rounds > 1, 1 - rounds / np.ceil(rounds), 0)
+
+
+def _idle_time(shapes: Shapes, idle: Reals, least: float) -> tuple[Shape, float, int, str] | None:
     """Return the shape that loses most, its idle share, all time lost, and words for its part."""
-    total, shares = sum(use.time for use in uses), [idle_share(use.shape) for use in uses]
+    idle = np.fmax(idle, 0)  # A share that is not known counts as none.
     # Launches that took no time still have a shape.
-    weights = [use.time if total else use.launches for use in uses]
-    losses = [share * weight for share, weight in zip(shares, weights, strict=True)]
-    if sum(losses) < least * sum(weights):
+    weights = shapes.rows.time if shapes.time else shapes.rows.launches
+    losses = idle * weights
+    if (lost := float(losses.sum())) < least * weights.sum():
         return None
-    worst = losses.index(max(losses))
-    launches = sum(use.launches for use in uses)
-    some = f" (the worst shape, with {uses[worst].launches:,} of {launches:,} launches)"
-    return (
-        uses[worst].shape,
-        shares[worst],
-        round(sum(losses)) * bool(total),
-        some * (len(uses) > 1),
-    )
+    worst = shapes[row := int(losses.argmax())]
+    some = f" (the worst shape, with {worst.launches:,} of {shapes.launches:,} launches)"
+    return worst, float(idle[row]), round(lost) * bool(shapes.time), some * (len(shapes) > 1)

@@ -40,10 +40,10 @@ def explain_kernels(
             job.notes.remarks.append("the scope was not applied, as no input has launches.")
     job.notes.forget(Note.WORKLOAD)  # It is about idle time, which no page has.
     pages = Pages(run)
-    owners = Owners(job, run[Dispatches].processes if files else [], list(pages.uses))
+    owners = Owners(job, run[Dispatches].processes if files else [], list(pages.shapes))
     for path, content in files.items():
         owners.add(path, content)
-    subjects = dict.fromkeys([*pages.uses, *owners.costs])
+    subjects = dict.fromkeys([*pages.shapes, *owners.costs])
     soundness = run[Soundness]
     result = KernelsResult(
         format_version=FORMAT_VERSION,

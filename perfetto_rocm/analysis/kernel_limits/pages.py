@@ -7,7 +7,7 @@ from math import prod
 from perfetto_rocm.analysis.kernel_limits import findings, fit
 from perfetto_rocm.analysis.kernel_limits.counter_sums import CounterSums, Sums
 from perfetto_rocm.analysis.kernel_limits.hot_spots import hot_spots, stall_findings
-from perfetto_rocm.analysis.kernel_limits.launches import LaunchShapes, Shape, ShapeUse, Subject
+from perfetto_rocm.analysis.kernel_limits.launches import LaunchShapes, Subject
 from perfetto_rocm.analysis.kernel_limits.metrics import (
     DURATION,
     SPEED_OF_LIGHT,
@@ -17,6 +17,7 @@ from perfetto_rocm.analysis.kernel_limits.metrics import (
 )
 from perfetto_rocm.analysis.kernel_limits.results import KernelPage, MetricRow
 from perfetto_rocm.analysis.kernel_limits.roofline import Roofline, ceilings_of
+from perfetto_rocm.analysis.kernel_limits.shapes import Shape, Shapes
 from perfetto_rocm.analysis.measuring.base import Measurements
 from perfetto_rocm.counters.names import is_asked, is_metric
 from perfetto_rocm.model.catalogue import Agent
@@ -34,16 +35,16 @@ Costs = Mapping[str, list[Cost]]
 class Pages:
     def __init__(self, run: Measurements) -> None:
         counting, peaks = run.options.counting, dict(run.options.peaks)
-        self.uses = run[LaunchShapes].by_subject()
+        self.shapes = run[LaunchShapes].by_subject()
         self._counters, self._counting, self._peaks = run[CounterSums], counting, peaks
         self._collectives = run.options.collectives
-        self._total = sum(use.time for uses in self.uses.values() for use in uses)
+        self._total = sum(own.time for own in self.shapes.values())
         # Collectives that wait may take nearly all the time, and must not hide the other kernels.
-        others = (uses for subject, uses in self.uses.items() if not self._is_collective(subject))
-        self._compute_time = sum(use.time for uses in others for use in uses)
+        others = (own for subject, own in self.shapes.items() if not self._is_collective(subject))
+        self._compute_time = sum(own.time for own in others)
         self._metrics: dict[Subject, dict[str, MetricRow]] = {}
         by_gpu = defaultdict(list)
-        for subject in self.uses:
+        for subject in self.shapes:
             by_gpu[subject.gpu].append(subject)
         self.ceilings = {}
         for gpu, subjects in by_gpu.items():
@@ -56,36 +57,36 @@ class Pages:
 
     def page(self, subject: Subject, costs: Costs) -> KernelPage:
         """A subject that was only sampled has no launches."""
-        uses, metrics = self.uses.get(subject, []), self._metrics.get(subject, {})
-        count, time = sum(use.launches for use in uses), sum(use.time for use in uses)
-        roofline = Roofline(metrics, self.ceilings[subject.gpu] if uses else {})
+        shapes, metrics = self.shapes.get(subject), self._metrics.get(subject, {})
+        main, count, time = (shapes[0], shapes.launches, shapes.time) if shapes else (None, 0, 0)
+        roofline = Roofline(metrics, self.ceilings[subject.gpu] if shapes else {})
         spots = [hot_spots(method, own) for method, own in costs.items()]
-        found = findings.findings_of(uses, roofline) if uses else []
+        found = findings.findings_of(shapes, roofline) if shapes else []
         if self._is_collective(subject):
             found = [findings.COLLECTIVE.copy()]
         elif not findings.limiting_load(roofline):  # Waves also stall behind a unit at its ceiling.
             found += [finding for own in spots for finding in stall_findings(own)][:1]
         found = findings.in_order(found)
-        is_placed = bool(uses) and not findings.is_too_short(uses, roofline)
+        is_placed = shapes is not None and not findings.is_too_short(shapes, roofline)
         return KernelPage(
             name=subject.kernel.short,
             full_name=subject.kernel.full,
             mangled_name=subject.kernel.mangled,
-            gpu=list(self.ceilings).index(subject.gpu) if uses else None,
+            gpu=list(self.ceilings).index(subject.gpu) if shapes else None,
             count=count,
             total_ns=time,
             mean_ns=time / count if count else None,
-            share=time / self._total if uses and self._total else None,
-            is_main=not uses or time >= MAIN_SHARE * self._compute_time,
-            launch=fit.launch_row(uses[0]) if uses else None,
-            launch_shapes=len(uses),
-            occupancy=fit.occupancy_row(uses[0].shape if uses else None),
+            share=time / self._total if shapes and self._total else None,
+            is_main=not shapes or time >= MAIN_SHARE * self._compute_time,
+            launch=fit.launch_row(main) if main else None,
+            launch_shapes=len(shapes) if shapes else 0,
+            occupancy=fit.occupancy_row(main),
             counted_launches=self._counters.sums.get(subject, Sums()).launches,
             metrics=list(metrics.values()),
             loads=roofline.loads,
             roofline=roofline.point() if is_placed else None,
             hot_spots=spots,
-            missing=[*self._missing(subject, uses, roofline, is_placed), *fit.lds_doubt(uses)],
+            missing=[*self._missing(subject, shapes, roofline, is_placed), *fit.lds_doubt(main)],
             findings=found,
             verdict=findings.verdict_of(found, roofline.loads),
         )
@@ -97,7 +98,7 @@ class Pages:
         table = MetricTable(gpu, self._counting, self._peaks)
         all_sums = [self._counters.sums[subject] for subject in subjects]
         launches = [
-            _columns_of(self.uses[subject][0].shape)
+            _columns_of(self.shapes[subject][0])
             | {name: sums.of_mean_launch(name) for name in sums.by_name}
             | {DURATION: sums.time / sums.launches}
             for subject, sums in zip(subjects, all_sums, strict=True)
@@ -125,13 +126,13 @@ class Pages:
         return {name: found[name] for name in (*first, *found)}
 
     def _missing(
-        self, subject: Subject, uses: list[ShapeUse], roofline: Roofline, is_placed: bool
+        self, subject: Subject, shapes: Shapes | None, roofline: Roofline, is_placed: bool
     ) -> Iterator[str]:
-        if not uses:
+        if not shapes:
             yield "No launch of it was recorded, so it has no time, occupancy or metrics."
             return
-        yield from fit.what_is_missing(uses[0].shape.launch)
-        if not any(use.time for use in uses):
+        yield from fit.what_is_missing(shapes[0].launch)
+        if not shapes.time:
             yield "It took no time as recorded, so it has no rates."
         if is_nvidia(subject.gpu):
             return

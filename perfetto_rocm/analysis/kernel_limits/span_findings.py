@@ -37,7 +37,7 @@ def span_findings(run: Measurements) -> list[SpanFinding]:
         return []
     pages, found = Pages(run), []
     totals = run[KernelTimes].durations.spreads(())
-    for subject in pages.uses:
+    for subject in pages.shapes:
         kernel = subject.kernel
         if not alone.get(kernel) or alone[kernel] < least:
             continue

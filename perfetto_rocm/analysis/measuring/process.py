@@ -28,16 +28,14 @@ from perfetto_rocm.model.note_kinds import Note
 from perfetto_rocm.operators.labels import of_all_work
 from perfetto_rocm.support import limits
 
-Shape = tuple[int, ...]  # Its values are in the order of model.events.SHAPE.
-
 
 class LaunchGroup(NamedTuple):
-    """Launches of a kernel that share their shape and resources."""
+    """Launches of a kernel that share their resources."""
 
     kernel: KernelName
-    shape: Shape
     resources: list[int]  # These are in the order of RESOURCES.
-    launches: int
+    grids: int  # So many of them have a recorded grid.
+    work_items: float  # This is the sum of those grids.
 
 
 class MeasuredProcess:
@@ -48,10 +46,11 @@ class MeasuredProcess:
         is_seen_from_its_start = _is_seen_from_its_start(capture)
         if options.skips_earlier_work and not is_seen_from_its_start:
             self._drop_earlier_work()
-        self.launch_groups: list[LaunchGroup] = []
+        codes, self.launch_groups = _group_launches(self.capture, options.by_shape)
         self._devices: dict[Device, int] = {}
         # These two have a row for each of the capture's kernels, finished or not.
-        kernel_names, self.kernel_rows, ordinal, self.is_warmup = self._name_kernels()
+        kernel_names, self.kernel_rows, ordinal, self.is_warmup = self._name_kernels(codes)
+        del codes
         kernels, copies = self.capture.kernels, self.capture.copies
         loads_code = self.host.loads_code((ordinal == 0) & is_seen_from_its_start).astype(np.int32)
         direction, names = distinct(copies.name)
@@ -142,29 +141,9 @@ class MeasuredProcess:
         has_end = work.has_sound_end
         return measured if has_end.all() else measured.take(has_end)
 
-    def _name_kernels(self) -> tuple[list[KernelName], Ints, Ints, Mask]:
+    def _name_kernels(self, codes: Ints) -> tuple[list[KernelName], Ints, Ints, Mask]:
         """Return the names, and each kernel's row of them, ordinal and whether it is warm-up."""
-        kernels, symbols = self.capture.kernels, self.capture.catalogue.symbols
-        of_kernels, alike = kernels.grouped("symbol", "lds_bytes", "scratch_bytes", *SHAPE)
-        shape_rows, shapes = distinct(*(getattr(alike, size) for size in SHAPE))
-        texts = [shape_text(shape) if self.options.by_shape else "" for shape in shapes]
-        codes, kinds = distinct(alike.symbol, alike.lds_bytes, alike.scratch_bytes, shape_rows)
-        codes = gather(codes, of_kernels)
-        for (row, lds, scratch, shape), count in zip(
-            kinds, np.bincount(codes).tolist(), strict=True
-        ):
-            symbol = symbols[row]
-            name = KernelName(
-                DESCRIPTOR_SUFFIX.sub("", symbol.mangled_name), symbol.full_name, texts[shape]
-            )
-            resources = [
-                symbol.vgpr_count,
-                symbol.accum_vgpr_count,
-                symbol.sgpr_count,
-                lds,
-                scratch,
-            ]
-            self.launch_groups.append(LaunchGroup(name, shapes[shape], resources, count))
+        kernels = self.capture.kernels
         names: dict[KernelName, int] = {}
         rows = rows_of(names, (group.kernel for group in self.launch_groups))
         any_shape = rows_of({}, (group.kernel[:2] for group in self.launch_groups))
@@ -178,6 +157,24 @@ class MeasuredProcess:
         # A kernel with no later launch stays, or it could get slower unseen.
         is_warmup &= (np.bincount(groups[~is_warmup], minlength=len(firsts)) > 0)[groups]
         return list(names), gather(rows, codes), ordinal, is_warmup
+
+
+def _group_launches(capture: Capture, by_shape: bool) -> tuple[Ints, list[LaunchGroup]]:
+    """Return each kernel's group, and the groups. Every launch may have a grid of its own."""
+    keys = ("symbol", "lds_bytes", "scratch_bytes")
+    of_kernels, alike = capture.kernels.grouped(*keys, *SHAPE)
+    codes, kinds = distinct(*(getattr(alike, key) for key in keys + SHAPE * by_shape))
+    with_grid = np.bincount(of_kernels) * (alike.grid_x > 0)
+    items = alike.grid_x.astype(float) * alike.grid_y.clip(1) * alike.grid_z.clip(1)
+    sums = (np.bincount(codes, weights).tolist() for weights in (with_grid, with_grid * items))
+    groups = []
+    for (row, lds, scratch, *shape), grids, work_items in zip(kinds, *sums, strict=True):
+        symbol = capture.catalogue.symbols[row]
+        mangled = DESCRIPTOR_SUFFIX.sub("", symbol.mangled_name)
+        name = KernelName(mangled, symbol.full_name, shape_text(shape) if shape else "")
+        resources = [symbol.vgpr_count, symbol.accum_vgpr_count, symbol.sgpr_count, lds, scratch]
+        groups.append(LaunchGroup(name, resources, int(grids), work_items))
+    return gather(codes, of_kernels), groups
 
 
 def _check_total_time(capture: Capture) -> None:
