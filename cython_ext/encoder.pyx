@@ -49,6 +49,7 @@ cdef enum:
     ANNOTATION_FIELDS = 3
     TYPICAL_SLICE_BYTES = 160
     TYPE_COUNT = 5
+    INTERNERS = 4
     COPY_STEP = 32  # A copy may write so far past a group, which the room for a slice covers.
 
 
@@ -92,7 +93,42 @@ cdef inline uint8_t* put_flow_in(uint8_t* p, int64_t id) noexcept nogil:
 
 
 @cython.final
+cdef class StringMarks:
+    """Arrays with an entry for each string, in which a chunk notes what it has sent.
+
+    A capture may have millions of strings, of which a chunk uses thousands. So the arrays go
+    from chunk to chunk, and only the entries that were used are cleared.
+    """
+
+    cdef uint32_t* entries
+    cdef size_t arrays, strings
+    cdef Bytes used
+
+    def __cinit__(self, size_t arrays, size_t strings):
+        self.arrays, self.strings = arrays, strings
+        self.entries = <uint32_t*>zeroed(arrays * strings, sizeof(uint32_t))
+
+    def __dealloc__(self):
+        release(self.entries)
+        release(self.used.data)
+
+    cdef inline uint32_t* array(self, size_t index) noexcept nogil:
+        return self.entries + index * self.strings
+
+    cdef inline int use(self, uint32_t id) except -1 nogil:
+        return append(&self.used, &id, sizeof(id))
+
+    cdef void clear(self) noexcept nogil:
+        cdef size_t index, item
+        for index in range(self.arrays):
+            for item in range(self.used.size // sizeof(uint32_t)):
+                self.array(index)[(<uint32_t*>self.used.data)[item]] = 0
+        self.used.size = 0
+
+
+@cython.final
 cdef class SliceWriter:
+    cdef StringMarks marks
     cdef Table* tables
     cdef Py_ssize_t table_count
     cdef Pool* strings
@@ -105,7 +141,7 @@ cdef class SliceWriter:
     cdef Bytes encoded_groups  # Most kernels share most annotations with an earlier one.
     cdef uint32_t slice_number
 
-    def __cinit__(self, strings, tables, int64_t sequence):
+    def __cinit__(self, strings, tables, int64_t sequence, StringMarks marks):
         self.table_count = len(tables)
         if not self.table_count:
             raise ValueError("no table")
@@ -113,12 +149,13 @@ cdef class SliceWriter:
         for index, slices in enumerate(tables):
             place.describe(&self.tables[<Py_ssize_t>index], slices)
         self.strings, self.sequence = pool_of(strings), sequence
-        self.string_count = self.strings.count
-        self.categories = Interner(pf.INTERNED_CATEGORIES, self.per_string(), 0)
-        self.names = Interner(pf.INTERNED_NAMES, self.per_string(), 0)
-        self.keys = Interner(pf.INTERNED_ANNOTATION_NAMES, self.per_string(), 0)
-        self.values = Interner(pf.INTERNED_ANNOTATION_VALUES, self.per_string(), 0)
+        self.marks, self.string_count = marks, marks.strings
+        self.categories = Interner(pf.INTERNED_CATEGORIES, marks.array(0), 0)
+        self.names = Interner(pf.INTERNED_NAMES, marks.array(1), 0)
+        self.keys = Interner(pf.INTERNED_ANNOTATION_NAMES, marks.array(2), 0)
+        self.values = Interner(pf.INTERNED_ANNOTATION_VALUES, marks.array(3), 0)
         for index in range(self.table_count):
+            self.tables[<Py_ssize_t>index].key_last_used = marks.array(INTERNERS + index)
             self.reserve_declared_keys(&self.tables[<Py_ssize_t>index])
 
     def __dealloc__(self):
@@ -127,17 +164,10 @@ cdef class SliceWriter:
         release(self.tables)
         release(self.out.data)
         release(self.fresh.data)
-        release(self.categories.iids)
-        release(self.names.iids)
-        release(self.keys.iids)
-        release(self.values.iids)
         release(self.encoded_groups.data)
 
     def __getbuffer__(self, Py_buffer* view, int flags):
         PyBuffer_FillInfo(view, self, self.out.data, self.out.size, 1, flags)
-
-    cdef uint32_t* per_string(self) except NULL:
-        return <uint32_t*>zeroed(self.string_count, sizeof(uint32_t))
 
     cdef inline int64_t known(self, int64_t id) noexcept nogil:
         return id if <size_t>id < <size_t>self.string_count else 0  # String 0 is empty.
@@ -146,6 +176,7 @@ cdef class SliceWriter:
         cdef Text text = text_of(self.strings, id)
         cdef uint8_t* p = room(&self.fresh, text.size + 6 * MAX_FIELD)
         cdef uint8_t* entry = begin_nested(p, table.field)
+        self.marks.use(id)
         table.count += 1
         cdef uint8_t* body = begin_nested(put_uint(entry, pf.ENTRY_IID, table.count), pf.ENTRY_TEXT)
         p = put_raw(body, text.data, text.size)
@@ -161,9 +192,10 @@ cdef class SliceWriter:
         return table.iids[id]
 
     cdef int reserve_declared_keys(self, Table* table) except -1:
-        table.key_last_used = self.per_string()
         for index in range(table.annotation_count):
-            table.key_last_used[self.known(table.annotations[index].name)] = UINT32_MAX
+            id = self.known(table.annotations[index].name)
+            self.marks.use(id)
+            table.key_last_used[id] = UINT32_MAX
         return 0
 
     cdef inline int64_t distinct_key(
@@ -261,7 +293,12 @@ cdef class SliceWriter:
         return p
 
     cdef inline uint8_t* put_known_texts(
-        self, uint8_t* p, uint32_t* last_used, AnnotationList* many, int64_t* begin, int64_t end
+        self,
+        uint8_t* p,
+        uint32_t* last_used,
+        const AnnotationList* many,
+        int64_t* begin,
+        int64_t end,
     ) noexcept nogil:
         """Nearly all arguments are texts that were sent before. Move `begin` past those."""
         if not many.has_plain_texts or not 0 <= begin[0] <= end <= many.names.size:
@@ -396,20 +433,36 @@ cdef class SliceWriter:
         return p
 
 
-def encode_slices(strings, tables, order, int64_t sequence):
-    cdef SliceWriter writer = SliceWriter(strings, tables, sequence)
-    cdef Ints rows = ints(order)
-    cdef Py_ssize_t first = 0
-    room(&writer.out, rows.size * TYPICAL_SLICE_BYTES)
-    writer.strings.readers += 1
-    try:
-        with nogil:
-            while first < rows.size:
-                writer.put_block(rows, first, min(<Py_ssize_t>BLOCK_ROWS, rows.size - first))
-                first += BLOCK_ROWS
-    finally:
-        writer.strings.readers -= 1
-    return memoryview(writer)
+cdef class SliceEncoder:
+    cdef object strings, tables
+    cdef list spare_marks
+
+    def __cinit__(self, strings, tables):
+        self.strings, self.tables, self.spare_marks = strings, tables, []
+
+    cdef StringMarks clear_marks(self):
+        try:
+            return self.spare_marks.pop()
+        except IndexError:  # Each thread needs its own.
+            return StringMarks(INTERNERS + len(self.tables), len(self.strings))
+
+    def encode(self, order, int64_t sequence):
+        cdef StringMarks marks = self.clear_marks()
+        cdef SliceWriter writer = SliceWriter(self.strings, self.tables, sequence, marks)
+        cdef Ints rows = ints(order)
+        cdef Py_ssize_t first = 0
+        room(&writer.out, rows.size * TYPICAL_SLICE_BYTES)
+        writer.strings.readers += 1
+        try:
+            with nogil:
+                while first < rows.size:
+                    writer.put_block(rows, first, min(<Py_ssize_t>BLOCK_ROWS, rows.size - first))
+                    first += BLOCK_ROWS
+                marks.clear()
+        finally:
+            writer.strings.readers -= 1
+        self.spare_marks.append(marks)
+        return memoryview(writer)
 
 
 def encode_counter(int64_t track, times, values, int64_t sequence):

@@ -13,7 +13,9 @@ cdef enum:
 cdef struct Pool:
     Bytes text
     Bytes offsets  # This holds count + 1 offsets into `text`, each a size_t.
-    int32_t* slots  # This table uses open addressing, and holds each id plus one.
+    # This table uses open addressing. Under `mask`, a slot has an id plus one. Above, it has a
+    # tag: more bits of the hash, which spare a large pool most cache misses on other strings.
+    uint32_t* slots
     size_t mask
     int32_t count
     int64_t repaired
@@ -58,27 +60,36 @@ cdef inline uint64_t hash_text(const uint8_t* data, size_t size) noexcept nogil:
     return mix(mix(digest, word), 0)
 
 
-cdef inline int32_t* find_slot(const Pool* pool, const uint8_t* data, size_t size) noexcept nogil:
-    cdef size_t slot = hash_text(data, size) & pool.mask
+cdef inline uint32_t tag_of(const Pool* pool, uint64_t digest) noexcept nogil:
+    return digest >> 32 & ~pool.mask
+
+
+cdef inline uint32_t* find_slot(
+    const Pool* pool, const uint8_t* data, size_t size, uint64_t digest
+) noexcept nogil:
+    cdef size_t slot = digest & pool.mask
     cdef Text known
     while pool.slots[slot]:
-        known = text_of(pool, pool.slots[slot] - 1)
-        if known.size == size and memcmp(known.data, data, size) == 0:
-            break
+        if pool.slots[slot] & ~pool.mask == tag_of(pool, digest):
+            known = text_of(pool, (pool.slots[slot] & pool.mask) - 1)
+            if known.size == size and memcmp(known.data, data, size) == 0:
+                break
         slot = (slot + 1) & pool.mask
     return &pool.slots[slot]
 
 
 cdef inline int resize_slots(Pool* pool, size_t count) except -1 nogil:
-    cdef int32_t* slots = <int32_t*>zeroed(count, sizeof(int32_t))
+    cdef uint32_t* slots = <uint32_t*>zeroed(count, sizeof(uint32_t))
     cdef Text known
+    cdef uint64_t digest
     cdef int32_t id
     release(pool.slots)
     pool.slots = slots
     pool.mask = count - 1
     for id in range(pool.count):
         known = text_of(pool, id)
-        find_slot(pool, known.data, known.size)[0] = id + 1
+        digest = hash_text(known.data, known.size)
+        find_slot(pool, known.data, known.size, digest)[0] = tag_of(pool, digest) | id + 1
     return 0
 
 
@@ -92,9 +103,10 @@ cdef inline int refuse_long_text() except -1 with gil:
 
 
 cdef inline int32_t intern_clean(Pool* pool, const uint8_t* data, size_t size) except -1 nogil:
-    cdef int32_t* slot = find_slot(pool, data, size)
+    cdef uint64_t digest = hash_text(data, size)
+    cdef uint32_t* slot = find_slot(pool, data, size, digest)
     if slot[0]:
-        return slot[0] - 1
+        return (slot[0] & pool.mask) - 1
     if pool.readers:
         refuse_to_grow()
     if size > LONGEST_TEXT:
@@ -102,7 +114,7 @@ cdef inline int32_t intern_clean(Pool* pool, const uint8_t* data, size_t size) e
     append(&pool.text, data, size)
     append(&pool.offsets, &pool.text.size, sizeof(size_t))
     pool.count += 1
-    slot[0] = pool.count
+    slot[0] = tag_of(pool, digest) | pool.count
     if 2 * <size_t>pool.count > pool.mask:
         resize_slots(pool, 2 * (pool.mask + 1))
     return pool.count - 1
@@ -120,10 +132,10 @@ cdef inline int32_t intern_checked(Pool* pool, const uint8_t* data, size_t size)
 
 cdef inline int32_t intern_text(Pool* pool, const uint8_t* data, size_t size) except -1 nogil:
     """Return the id of any bytes. What is not UTF-8 becomes U+FFFD, and is counted."""
-    cdef int32_t known = find_slot(pool, data, size)[0]
+    cdef uint32_t known = find_slot(pool, data, size, hash_text(data, size))[0]
     cdef size_t offset
     if known:
-        return known - 1
+        return (known & pool.mask) - 1
     for offset in range(size):
         if not 0 < data[offset] < 0x80:
             return intern_checked(pool, data, size)

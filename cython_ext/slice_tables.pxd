@@ -138,7 +138,6 @@ cdef inline int add_group(Table* table, Annotation* first, size_t distinct_rows)
 
 
 cdef inline void tear_down(Table* table) noexcept:
-    release(table.key_last_used)
     for index in range(table.group_count):
         release(table.groups[index].remembered)
 

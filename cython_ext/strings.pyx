@@ -2,12 +2,23 @@
 
 from cpython.pycapsule cimport PyCapsule_New
 from growable cimport append, release
-from ints cimport ABSENT, Ints, ints, store
-from libc.stdint cimport int32_t
+from ints cimport ABSENT, Ints, at, ints, ints_of_size, store
+from libc.stdint cimport int32_t, int64_t, uint8_t
+from libc.stdio cimport snprintf
 from libc.string cimport memchr, memcmp
 from pool cimport Pool, Text, intern_clean, intern_text, resize_slots, text_of
 
 import numpy as np
+
+
+cdef enum:
+    LONGEST_SIZE = 24  # This has room for any int64, a separator and a NUL.
+
+
+cdef inline char* put_size(char* p, char before, int64_t size) noexcept:
+    if size == ABSENT:
+        return p + snprintf(p, LONGEST_SIZE, "%c?", before)
+    return p + snprintf(p, LONGEST_SIZE, "%c%lld", before, <long long>size)
 
 
 cdef class StringPool:
@@ -51,6 +62,21 @@ cdef class StringPool:
             text = text_of(&source.pool, id)
             store(ids, id, intern_clean(&self.pool, text.data, text.size))
         self.pool.repaired += source.pool.repaired
+        return result
+
+    def intern_triples(self, first, second, third):
+        cdef Ints x = ints(first), y = ints_of_size(second, x.size), z = ints_of_size(third, x.size)
+        result = np.full(x.size, ABSENT, np.int32)
+        cdef Ints ids = ints(result)
+        cdef char[3 * LONGEST_SIZE] text
+        cdef char* p
+        cdef Py_ssize_t row
+        for row in range(x.size):
+            if not at(x, row) == at(y, row) == at(z, row) == ABSENT:
+                p = put_size(text, b"(", at(x, row))
+                p = put_size(put_size(p, b",", at(y, row)), b",", at(z, row))
+                p[0] = b")"
+                store(ids, row, intern_clean(&self.pool, <uint8_t*>text, p + 1 - text))
         return result
 
     def intern_quoted(self, StringPool source, bytes prefix, bytes suffix):

@@ -14,6 +14,8 @@ class StringPool:
     def intern(self, text: str | bytes) -> int: ...
     def absorb(self, source: StringPool) -> Ints:
         """Take in another pool's strings and its count of repairs, and return their ids here."""
+    def intern_triples(self, first: Ints, second: Ints, third: Ints) -> Ints:
+        """Intern each row as `(x,y,z)`, with `?` for ABSENT. A row of only those gives ABSENT."""
     def intern_quoted(self, source: StringPool, prefix: bytes, suffix: bytes) -> Ints:
         """Intern the text between `prefix` and `suffix` of each string of `source`, and return ids.
 

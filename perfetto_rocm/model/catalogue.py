@@ -86,7 +86,7 @@ SYMBOL_TEXTS = ("full_name", "mangled_name")
 
 
 def unknown_symbol(kernel_id: int) -> Symbol:
-    name = f"(unknown kernel {kernel_id})"
+    name = "(unknown kernel)" if kernel_id == ABSENT else f"(unknown kernel {kernel_id})"
     return Symbol(kernel_id, name, name)
 
 

@@ -2,10 +2,12 @@
 
 import re
 from contextlib import suppress
+from functools import lru_cache
+from itertools import chain
 
 import numpy as np
 
-from perfetto_rocm._native.joins import find_rows, gather, group_rows
+from perfetto_rocm._native.joins import factorize, find_rows, gather, group_rows
 from perfetto_rocm._native.strings import StringPool
 from perfetto_rocm.model import events as model
 from perfetto_rocm.model.capture import Capture
@@ -83,6 +85,15 @@ def whole_number(value: object) -> int:
     elif isinstance(value, float) and value.is_integer():
         value = int(value)
     return value if type(value) is int and 0 <= value < 2**63 else ABSENT
+
+
+def sizes_in(size: str, ids: Ints, strings: StringPool, triple: re.Pattern[str]) -> Columns:
+    """Return the x, y and z of a grid or workgroup from its texts, which may all differ."""
+    codes, firsts = factorize(ids)
+    matches = (triple.search(strings[max(id, 0)]) for id in ids[firsts])
+    texts = chain.from_iterable(found.groups() if found else (None,) * 3 for found in matches)
+    sizes = np.fromiter(map(lru_cache(whole_number), texts), np.int64, 3 * len(firsts))
+    return {f"{size}_{axis}": sizes[place::3][codes] for place, axis in enumerate("xyz")}
 
 
 def real_number(value: object) -> float:

@@ -5,7 +5,7 @@ from operator import attrgetter
 
 import numpy as np
 
-from perfetto_rocm._native.joins import gather
+from perfetto_rocm._native.joins import factorize, gather
 from perfetto_rocm.formats.perfetto.annotations import (
     RATES,
     annotated_columns,
@@ -26,7 +26,6 @@ from perfetto_rocm.timeline.kernel_groups import SHARED, KernelGroups
 from perfetto_rocm.timeline.operator_spans import OperatorSpans
 from perfetto_rocm.timeline.projection import Projections
 from perfetto_rocm.timeline.slices import NO_ROWS, Annotation, AnnotationList, Lookup, Slices
-from perfetto_rocm.timeline.tracks import shown
 
 REGRESSED = "REGRESSED "  # This goes in front, as the UI cuts off the end of a name.
 
@@ -215,20 +214,14 @@ class SliceMaker:
         return self._texts([text], np.zeros(count, np.int32))
 
     def _triples(self, *axes: Ints) -> Lookup:
-        codes, sizes = distinct(*axes)
-        return self._texts(map(_triple, sizes), codes)
+        codes, firsts = factorize(*axes)
+        return Lookup(self._capture.strings.intern_triples(*(own[firsts] for own in axes)), codes)
 
 
 def _through(value: Ints | Lookup, group: Ints) -> Lookup:
     """Give each kernel its group's value."""
     values, via = value if isinstance(value, Lookup) else Lookup(value)
     return Lookup(values if via is None else gather(values, via), group)
-
-
-def _triple(sizes: tuple[int, ...]) -> str | None:
-    if ABSENT not in sizes:
-        return "({},{},{})".format(*sizes)
-    return None if set(sizes) == {ABSENT} else "({},{},{})".format(*map(shown, sizes))
 
 
 def _real_queues(queue_ids: Ints) -> Ints:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from perfetto_rocm._native.encoder import encode_counter, encode_slices
+from perfetto_rocm._native.encoder import SliceEncoder, encode_counter
 from perfetto_rocm.model.capture import Capture
 from perfetto_rocm.model.columns import (
     ABSENT,
@@ -92,7 +92,7 @@ class ProcessTimeline:
     def chunks(self) -> Iterator[Chunk]:
         """Yield the chunks that follow the head."""
         for own in self._passes:
-            encode = partial(encode_slices, self._capture.strings, own.tables)
+            encode = SliceEncoder(self._capture.strings, own.tables).encode
             for rows in own.rows():
                 yield Chunk(len(rows), partial(encode, rows, self._ids.sequences.one()))
         for uuid, times, values in self._counters.series:

@@ -25,7 +25,7 @@ from perfetto_rocm.model.note_kinds import Note
 from perfetto_rocm.model.notes import Notes
 from perfetto_rocm.model.texts import map_text, text_is
 from perfetto_rocm.sources.batches import Batches, EndOfProcess, batches_of
-from perfetto_rocm.sources.conventions import flat_shape
+from perfetto_rocm.sources.conventions import flat_shape, sizes_in
 from perfetto_rocm.sources.pftrace import foreign, layouts
 from perfetto_rocm.sources.pftrace.decoding import decode_parts, joined_owners
 from perfetto_rocm.sources.pftrace.outline import Outline, Owner
@@ -206,16 +206,9 @@ class TraceReader:
         )
 
     def _shapes(self, kernels: Columns) -> Columns:
-        sizes = {}
+        sizes: Columns = {}
         for size in ("grid", "workgroup"):
-            codes, texts = distinct(kernels[f"{size}_size.text"])
-            triples = [TRIPLE.search(self._strings[max(id, 0)]) for (id,) in texts]
-            for group, axis in enumerate("xyz", 1):
-                values = [
-                    int(found[group]) if found and found[group] != "?" else ABSENT
-                    for found in triples
-                ]
-                sizes[f"{size}_{axis}"] = gather(as_ints(values), codes)
+            sizes |= sizes_in(size, kernels[f"{size}_size.text"], self._strings, TRIPLE)
             if not self._is_ours:  # rocprofv3 gives only the product.
                 for key, flat in flat_shape(size, kernels[f"{size}_size"]).items():
                     sizes[key] = np.where(sizes[key] == ABSENT, flat, sizes[key])

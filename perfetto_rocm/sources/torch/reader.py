@@ -18,13 +18,14 @@ from perfetto_rocm.sources.conventions import (
     copy_between,
     graph_columns,
     grids_in_work_items,
-    whole_number,
+    sizes_in,
 )
 from perfetto_rocm.sources.torch import levels, links
 from perfetto_rocm.sources.torch.events import HOST_CATEGORIES, Events, Role
 
 DIRECTION = re.compile(r"\b([HDP])to([HDP])\b")
-TRIPLE = re.compile(r"\[([^,]*), ([^,]*), ([^,]*)\]")
+TRIPLE = re.compile(r"\A\[([^,]*), ([^,]*), ([^,]*)\]\Z")
+TEXT_TYPES = (model.ArgumentType.TEXT, model.ArgumentType.JSON)
 
 
 class ProcessReader:
@@ -110,16 +111,14 @@ class ProcessReader:
 
     def _kernels(self, rows: Ints) -> Columns:
         columns = self._work(rows) | {"lds_bytes": self._events.numbers(rows, "shared memory")}
-        for key, column in (("grid", "grid"), ("block", "workgroup")):
-            codes, values = self._values(rows, key)
-            triples = [TRIPLE.fullmatch(str(value)) for value in values]
-            for group, axis in enumerate("xyz", 1):
-                sizes = [whole_number(found[group]) if found else ABSENT for found in triples]
-                columns[f"{column}_{axis}"] = gather(as_ints(sizes), codes)
-            is_given = np.array([value not in (None, "null") for value in values], bool)[codes]
-            self._events.notes.add(
-                Note.MISTYPED, is_given & (columns[f"{column}_x"] == ABSENT), key
-            )
+        arguments, null = self._events.arguments, self._strings.intern("null")
+        for key, size in (("grid", "grid"), ("block", "workgroup")):
+            found = self._events.argument_rows(rows, key)
+            is_text = np.isin(gather(arguments.type, found), TEXT_TYPES)
+            texts = np.where(is_text, gather(arguments.value, found), ABSENT)
+            columns |= sizes_in(size, texts, self._strings, TRIPLE)
+            is_given = (found != ABSENT) & (texts != null)
+            self._events.notes.add(Note.MISTYPED, is_given & (columns[f"{size}_x"] == ABSENT), key)
         return columns
 
     def _copies(self, rows: Ints) -> Columns:
