@@ -41,6 +41,7 @@ with open(sys.argv[1], "rb", 0) as capture, open(sys.argv[2], "wb", 0) as trace:
 """
 # That is twice the spilled file and the trace, since the host takes pages back meanwhile.
 TOUCHED_BYTES_PER_EVENT, MOST_TOUCHED = 600, 9 * 10**9
+KINDS = ["mix", "kernels", "varied"]
 CORES = sorted(os.sched_getaffinity(0))
 
 
@@ -51,9 +52,9 @@ class Cost(NamedTuple):
     spilled: int = 0
 
 
-def start(command, cores=1, data_limit=None):
+def start(command, cores=CORES[:1], data_limit=None):
     def confine():
-        os.sched_setaffinity(0, CORES[:cores])
+        os.sched_setaffinity(0, cores)
         signal.signal(signal.SIGINT, signal.default_int_handler)
         if data_limit:
             resource.setrlimit(resource.RLIMIT_DATA, (data_limit, data_limit))
@@ -80,6 +81,21 @@ def run(command, **limits):
     if process.returncode:
         sys.exit(f"failed: {command}")
     return Cost(time.perf_counter() - started, usage.ru_utime + usage.ru_stime, *peaks)
+
+
+def run_twice(capture, traces):
+    """Two conversions that share nothing show the most that this machine's second core gives."""
+    started, before = time.perf_counter(), sum(os.times()[2:4])
+    processes = [
+        start([*OURS, "convert", "-q", capture, "-o", trace], [core])
+        for trace, core in zip(traces, CORES, strict=False)
+    ]
+    if any(process.wait() for process in processes):
+        sys.exit(f"failed to convert {capture}")
+    cost = Cost((time.perf_counter() - started) / 2, (sum(os.times()[2:4]) - before) / 2)
+    for trace in traces:
+        trace.unlink()
+    return cost
 
 
 def spilled(pid):
@@ -118,7 +134,8 @@ def run_open(capture):
         process.wait()
 
 
-def measure(label, capture, queries, folder, millions, arguments):
+def measure(kind, millions, capture, queries, folder, arguments):
+    label = f"{kind}, {millions} M"
     trace, costs = folder / "out.pftrace", defaultdict(list)
     convert = [*OURS, "convert", "-q", capture, "-o", trace]
     run(convert)  # After this, no command is the one to wait for the disk.
@@ -129,7 +146,7 @@ def measure(label, capture, queries, folder, millions, arguments):
         "(a)": ([folder / "step_rows", capture, *queries], {}),
         "only copying": (copy, {}),
         "convert": (convert, {"data_limit": DATA_LIMIT}),
-        "two cores": (convert, {"cores": 2}),
+        "two cores": (convert, {"cores": CORES[:2]}),
         "summary": ([*OURS, "summary", "-q", capture], {"data_limit": DATA_LIMIT}),
         "query": ([*OURS, "query", capture, "--sql", BY_KERNEL], {}),
     }
@@ -138,6 +155,8 @@ def measure(label, capture, queries, folder, millions, arguments):
             touch_memory(0 if name == "(a)" else touched)
             costs[name].append(run(command, **limits))
             trace.unlink(missing_ok=True)
+        touch_memory(min(2 * touched, MOST_TOUCHED))
+        costs["each of two at once"].append(run_twice(capture, [trace, folder / "other.pftrace"]))
         touch_memory(touched)
         for name, cost in run_open(capture).items():
             costs[name].append(cost)
@@ -153,11 +172,13 @@ def measure(label, capture, queries, folder, millions, arguments):
         ("convert", "(a)", 0.5 if millions < 10 else 0.35),
         ("only copying", "(a)", None),
         ("two cores", "convert", 1 / 1.8 if millions >= 10 else None),
+        ("each of two at once", "convert", None),
         ("open", "convert", 1 if "a window" in cost else None),  # The target is an overview's.
         ("a window", "convert", 0.05 if millions >= 10 else None),
         ("query", "convert", 1),
     ]
     for name, base, limit in (ratio for ratio in ratios if ratio[0] in cost):
+        limit = None if kind == "varied" else limit  # That has only the target for memory.
         yield f"{label}: {name} / {base}", cost[name].seconds / cost[base].seconds, limit
         yield "    the same in CPU time", cost[name].cpu_seconds / cost[base].cpu_seconds, None
 
@@ -180,18 +201,20 @@ def measure_all(arguments, folder):
         ["cc", "-O2", HERE / "step_rows.c", "-o", folder / "step_rows", "-lsqlite3"], check=True
     )
     seed = arguments.seed or captures.write_seed(folder / "seed.db")
-    seeds = {"mix": seed, "kernels": captures.only_kernels(seed, folder / "kernels.db")}
+    seeds = {"mix": seed, "varied": seed}
+    seeds["kernels"] = captures.only_kernels(seed, folder / "kernels.db")
     for kind in arguments.kinds:
         queries = list(queries_we_make(seeds[kind]))
         for millions in arguments.millions:
-            label = f"{kind}, {millions} M"
             capture = (arguments.keep or folder) / f"{kind}-{millions}.db"
             if not capture.exists():
                 captures.scale(seeds[kind], folder / "new.db", millions * 10**6)
+                if kind == "varied":
+                    captures.vary(folder / "new.db")
                 shutil.move(folder / "new.db", capture)
-            yield from measure(label, capture, queries, folder, millions, arguments)
+            yield from measure(kind, millions, capture, queries, folder, arguments)
             if millions == 1:
-                yield from measure_wal(label, capture, folder)
+                yield from measure_wal(f"{kind}, 1 M", capture, folder)
             if not arguments.keep:
                 capture.unlink()
 
@@ -201,7 +224,7 @@ def main():
     add = parser.add_argument
     add("--seed", type=Path, help="a real capture to repeat, not a generated one")
     add("--millions", type=int, nargs="+", default=[1, 10, 30], help="the sizes, in events")
-    add("--kinds", nargs="+", choices=["mix", "kernels"], default=["mix", "kernels"])
+    add("--kinds", nargs="+", choices=KINDS, default=KINDS)
     add("--keep", type=Path, help="a folder that keeps the captures for the next time")
     add("--cold", action="store_true", help="do not touch free memory before each command")
     add("--rounds", type=int, default=3)

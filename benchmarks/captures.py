@@ -46,6 +46,18 @@ def only_kernels(seed, path):
     return path
 
 
+def vary(path):
+    """Undo some of the repeating: give each pointer a new value, and ten kernels a grid."""
+    with closing(sqlite3.connect(path, isolation_level=None)) as db:
+        (suffix,) = db.execute("SELECT value FROM rocpd_metadata WHERE tag = 'uuid'").fetchone()
+        db.executescript(
+            f"""PRAGMA journal_mode = off; PRAGMA synchronous = off;
+            UPDATE rocpd_arg{suffix} SET value = printf('0x7f%010x', 64 * id)
+            WHERE name IN ('dst', 'args');
+            UPDATE rocpd_kernel_dispatch{suffix} SET grid_size_x = 256 * (1 + id / 10)"""
+        )
+
+
 def count(path, tables=TIMED):
     with closing(sqlite3.connect(path)) as db:
         return sum(db.execute(f"SELECT count(*) FROM rocpd_{t}").fetchone()[0] for t in tables)
