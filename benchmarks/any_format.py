@@ -1,7 +1,8 @@
 """Peak memory on other formats: python -m benchmarks.any_format --jax X.xplane.pb --rpd X.rpd
 
-Each real capture is repeated, and a journal is recorded on the fake SDK. Needs Linux, a C compiler,
-GNU time, and 1 GB in TMPDIR for each million events. Exits 1 if a target is missed.
+Each real capture is repeated, a journal is recorded on the fake SDK, and `emit_nvtx`'s ranges are
+generated. Needs Linux, a C compiler, GNU time, and 1 GB in TMPDIR for each million events.
+Exits 1 if a target is missed.
 """
 
 import argparse
@@ -14,9 +15,11 @@ from contextlib import closing
 from pathlib import Path
 
 from benchmarks.any_size import DATA_LIMIT, OURS, run
+from benchmarks.captures import scale
 from benchmarks.convert import MIB
 from benchmarks.record import Bench, FakeRocm
 from benchmarks.report import report
+from tests.support.rocpd_builder import RocpdBuilder
 from tests.support.xplane import Space
 
 # These columns of each table of rpd are ids of calls or operations.
@@ -66,6 +69,20 @@ def repeat_rpd(seed, path, events):
     return path
 
 
+def generate_nvtx(folder, events):
+    """Under `emit_nvtx` each launch is in a range, and no two ranges have one name."""
+    seed = RocpdBuilder()
+    for time in range(10**6, 10**7, 30_000):
+        seed.range("aten::mm, seq = #, op_id = #, sizes = [[64, 8], [8, 64]]", (time, time + 9_000))
+        launch = seed.call("hipLaunchKernel", (time + 1_000, time + 5_000))
+        seed.kernel("gemm", (time + 8_000, time + 28_000), launch=launch)
+    scale(seed.write(folder / "seed.db"), path := folder / "nvtx.db", events)
+    with closing(sqlite3.connect(path)) as db, db:
+        (suffix,) = db.execute("SELECT value FROM rocpd_metadata WHERE tag = 'uuid'").fetchone()
+        db.execute(f"UPDATE rocpd_event{suffix} SET extdata = replace(extdata, '#', id)")
+    return path
+
+
 def record_journal(folder, events):
     bench = Bench(FakeRocm(folder)(10201), folder / "journals")
     bench.flood(bench.ours, 16, events // 2)
@@ -75,6 +92,7 @@ def record_journal(folder, events):
 def measure(arguments, folder):
     events = arguments.millions * 10**6
     captures = {"journal": record_journal(folder, events)}
+    captures["emit_nvtx"] = generate_nvtx(folder, events)
     if arguments.jax:
         captures["JAX"] = repeat_jax(arguments.jax, folder / "large.xplane.pb", events)
     if arguments.rpd:

@@ -15,15 +15,19 @@ from perfetto_rocm.analysis.measuring.durations import Durations
 from perfetto_rocm.analysis.measuring.options import MeasureOptions
 from perfetto_rocm.analysis.measuring.process import MeasuredProcess
 from perfetto_rocm.analysis.measuring.rows import TIMING_CELLS, NamedTiming, timings_of
-from perfetto_rocm.analysis.measuring.step_numbers import Folded, fold_step_numbers
+from perfetto_rocm.analysis.measuring.step_numbers import StepNumbers
 from perfetto_rocm.analysis.measuring.views import Cell, Row, View
 from perfetto_rocm.model.capture import Capture
-from perfetto_rocm.model.columns import ABSENT, Ints, Mask, stable_order
+from perfetto_rocm.model.columns import ABSENT, Ints, Mask, absent, stable_order
 from perfetto_rocm.model.events import CallKind
 from perfetto_rocm.model.ranges import Moments, RangeForest, Ranges
+from perfetto_rocm.model.texts import each_text
 from perfetto_rocm.pipeline.scope.expressions import escape
 
 DEEPEST = 32  # What is deeper counts under its ancestor, or ranges left open would make huge paths.
+
+# It is the name to show, and the pattern that --range-include takes for it.
+Folded = tuple[str, str]
 
 
 class RangePath(NamedTuple):
@@ -173,12 +177,13 @@ class RangeTimes(Analysis):
 
     def _names(self, capture: Capture, ranges: Ranges, kind: CallKind) -> tuple[Ints, list[Folded]]:
         """Return the distinct names, with step numbers folded, and each range's row in them."""
-        folded = fold_step_numbers(_count_names(capture, kind)) if self.options.folds_steps else {}
+        names = _all_names(capture, kind) if self.options.folds_steps else absent(0)
+        fold = StepNumbers(names, capture.strings).fold
         codes, firsts = factorize(ranges.name)
         rows: dict[Folded, int] = {}
         own = [
-            rows.setdefault(folded.get(name) or (name, escape(name)), len(rows))
-            for name in (capture.strings[max(id, 0)] for id in ranges.name[firsts].tolist())
+            rows.setdefault((fold(name), fold(name, escape)), len(rows))
+            for name in each_text(ranges.name[firsts], capture.strings)
         ]
         return gather(np.array(own, np.int32), codes), list(rows)
 
@@ -193,10 +198,7 @@ class RangeTimes(Analysis):
                 counter[path] += value
 
 
-def _count_names(capture: Capture, kind: CallKind) -> dict[str, int]:
-    """Count before any scope, as within one step the layers would come only once too."""
+def _all_names(capture: Capture, kind: CallKind) -> Ints:
+    """Take those before any scope, as within one step the layers would come only once too."""
     calls = capture.calls if capture.unscoped_calls is None else capture.unscoped_calls
-    ids = calls.name[calls.kind == kind]
-    codes, firsts = factorize(ids)
-    names = (capture.strings[max(id, 0)] for id in ids[firsts].tolist())
-    return dict(zip(names, np.bincount(codes).tolist(), strict=True))
+    return calls.name.compress(calls.kind == kind)

@@ -149,18 +149,20 @@ class Attribution:
 
     def _costs(self, operators: Ints) -> Columns:
         capture, strings = self._capture, self._strings
-        recorded = [
+        dims, *recorded = [
             gather(capture.arguments.value, self._text_rows(operators, name))
             for name in INPUT_ARGUMENTS
         ]
-        codes, kinds = distinct(
-            self._frames.names(operators), gather(capture.calls.name, operators), *recorded
-        )
+
+        def sizes_in_name(name: str) -> int:
+            return strings.intern(match[1]) if (match := NVTX_SIZES.search(name)) else ABSENT
+
+        named = map_text(gather(capture.calls.name, operators), strings, sizes_in_name)
+        dims = np.where(dims > 0, dims, named)
+        codes, kinds = distinct(self._frames.names(operators), dims, *recorded)
         rows = []
         for kind in kinds:
-            name, full, shapes, types, values = (strings[max(id, 0)] for id in kind)
-            if not shapes and (sizes := NVTX_SIZES.search(full)):
-                shapes = sizes[1]
+            name, shapes, types, values = (strings[max(id, 0)] for id in kind)
             inputs = Inputs(*map(parse_list, (shapes, types, values)))
             texts = (shapes if inputs.shapes else None, inputs.dtype)
             ids = (ABSENT if text is None else strings.intern(text) for text in texts)

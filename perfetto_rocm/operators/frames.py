@@ -2,15 +2,16 @@
 
 import re
 from enum import IntFlag
+from itertools import repeat
 
 import numpy as np
 
-from perfetto_rocm._native.joins import gather
+from perfetto_rocm._native.joins import factorize, gather
 from perfetto_rocm.model.capture import Capture
-from perfetto_rocm.model.columns import ABSENT, Ints, as_ints, contains, distinct, rows_with
+from perfetto_rocm.model.columns import ABSENT, Ints, contains, rows_with
 from perfetto_rocm.model.events import OPERATOR_CATEGORY, PYTHON_CATEGORY, CallKind
 from perfetto_rocm.model.ranges import Ranges, ranges_at
-from perfetto_rocm.model.texts import text_is
+from perfetto_rocm.model.texts import distinct_texts, each_text
 
 MODULE_PREFIX = "nn.Module: "
 # `emit_nvtx` puts these after the name of a range.
@@ -35,9 +36,8 @@ class Role(IntFlag):
 def has_operator_ranges(capture: Capture) -> bool:
     """A C++ program may also name its ranges `a::b`, so PyTorch's or XLA's own must be there."""
     names = capture.calls.name[rows_with(capture.calls.kind, CallKind.THREAD_RANGE)]
-    return bool(
-        text_is(names, capture.strings, lambda name: name.startswith(("aten::", "Thunk:#"))).any()
-    )
+    texts = distinct_texts(names, capture.strings)
+    return any(name.startswith(("aten::", "Thunk:#")) for name in texts)
 
 
 def has_frames(capture: Capture) -> bool:
@@ -53,13 +53,12 @@ class Frames:
         calls = capture.calls
         has_own = bool((calls.category == strings.intern(OPERATOR_CATEGORY)).any())
         takes_ranges = not has_own and has_operator_ranges(capture)
-        self._codes, kinds = distinct(calls.name, calls.category, calls.kind)
-        found = [
-            _classify(strings[max(name, 0)], strings[max(category, 0)], kind, takes_ranges)
-            for name, category, kind in kinds
-        ]
-        self._roles = as_ints([role for role, _ in found])
-        self._names = as_ints([strings.intern(name) if role else ABSENT for role, name in found])
+        # Under `emit_nvtx` no two ranges have one name, so nothing is kept as Python's objects.
+        self._codes, firsts = factorize(calls.name, calls.category, calls.kind)
+        texts = (each_text(ids[firsts], strings) for ids in (calls.name, calls.category))
+        found = map(_classify, *texts, calls.kind[firsts].data, repeat(takes_ranges))
+        pairs = ((role, strings.intern(name) if role else ABSENT) for role, name in found)
+        self._roles, self._names = np.fromiter(pairs, (np.int32, 2), len(firsts)).T.copy()
 
     def rows(self, roles: Role) -> Ints:
         """Return the calls that have any of these roles."""

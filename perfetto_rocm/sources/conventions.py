@@ -15,7 +15,7 @@ from perfetto_rocm.model.columns import ABSENT, Columns, Ints, Reals
 from perfetto_rocm.model.hip_calls import GRAPH_LAUNCH, LAUNCH_OF_ITEMS, are_named
 from perfetto_rocm.model.note_kinds import Note
 from perfetto_rocm.model.notes import Notes
-from perfetto_rocm.model.texts import text_is
+from perfetto_rocm.model.texts import each_text, map_text, text_is
 
 FILL = "MEMORY_FILL"
 COPY_ENDS = {"H": "HOST", "D": "DEVICE", "P": "DEVICE"}
@@ -87,10 +87,14 @@ def whole_number(value: object) -> int:
     return value if type(value) is int and 0 <= value < 2**63 else ABSENT
 
 
+def numbers_in(ids: Ints, strings: StringPool) -> Ints:
+    return map_text(ids, strings, whole_number, np.int64)
+
+
 def sizes_in(size: str, ids: Ints, strings: StringPool, triple: re.Pattern[str]) -> Columns:
     """Return the x, y and z of a grid or workgroup from its texts, which may all differ."""
     codes, firsts = factorize(ids)
-    matches = (triple.search(strings[max(id, 0)]) for id in ids[firsts])
+    matches = map(triple.search, each_text(ids[firsts], strings))
     texts = chain.from_iterable(found.groups() if found else (None,) * 3 for found in matches)
     sizes = np.fromiter(map(lru_cache(whole_number), texts), np.int64, 3 * len(firsts))
     return {f"{size}_{axis}": sizes[place::3][codes] for place, axis in enumerate("xyz")}

@@ -29,8 +29,8 @@ from perfetto_rocm.sources.conventions import (
     copy_agents,
     copy_name,
     grids_in_work_items,
+    numbers_in,
     real_number,
-    whole_number,
 )
 from perfetto_rocm.sources.probe import Probe
 from perfetto_rocm.sources.reading import changed_while_read
@@ -200,7 +200,7 @@ class RpdReader:
         # A call that made several copies does not say how large each was.
         codes, _ = factorize(op["corr_id"])
         is_only = np.bincount(codes)[codes] == 1
-        numbers = {key: self._numbers(given[key]) for key in ("size", "src", "dst")}
+        numbers = {key: numbers_in(given[key], strings) for key in ("size", "src", "dst")}
         names = map_text(op["type"], strings, lambda text: strings.intern(copy_name(text)))
         return {
             **_shared(op),
@@ -227,7 +227,7 @@ class RpdReader:
         arguments = gather(self._tables["api"]["args"], op["call"][rest])
         texts[rest] = map_text(arguments, self._strings, in_arguments)
         order = stable_order(op["start"])
-        handles = self._numbers(texts)
+        handles = numbers_in(texts, self._strings)
         numbered = [0, *(handle for (handle,) in distinct(handles[order])[1] if handle > 0)]
         return find_rows(as_ints(numbered), handles)
 
@@ -255,10 +255,6 @@ class RpdReader:
         rows = find_rows(self._tables[table]["id"], ids)
         self._notes.add(Note.DANGLING, (rows == ABSENT) & (ids != ABSENT), f"rocpd_{table}")
         return np.maximum(gather(self._tables[table]["string"], rows), 0)
-
-    def _numbers(self, texts: Ints) -> Ints:
-        codes, used = distinct(texts)
-        return gather(as_ints([whole_number(self._strings[max(id, 0)]) for (id,) in used]), codes)
 
 
 def _shared(op: Columns) -> Columns:

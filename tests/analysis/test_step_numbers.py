@@ -6,7 +6,9 @@ import zlib
 import pytest
 
 from perfetto_rocm import diff, summary
-from perfetto_rocm.analysis.measuring.step_numbers import fold_step_numbers
+from perfetto_rocm._native.strings import StringPool
+from perfetto_rocm.analysis.measuring.step_numbers import StepNumbers
+from perfetto_rocm.model.columns import as_ints
 from tests.support.rocpd_builder import RocpdBuilder
 
 
@@ -50,9 +52,20 @@ def rows(path, **options):
     ],
 )
 def test_which_numbers_fold(names, folded):
-    names = names.split(",")
-    found = fold_step_numbers({name: names.count(name) for name in names})
-    assert {found.get(name, [name])[0] for name in names} == set(folded.split(","))
+    names, strings = names.split(","), StringPool()
+    steps = StepNumbers(as_ints(list(map(strings.intern, names))), strings)
+    assert set(map(steps.fold, names)) == set(folded.split(","))
+
+
+def test_host_time_in_steps_adds_up_in_one_row(training):
+    """From one step's last kernel to the next step's first, the host is mostly in no layer."""
+    data = summary(training(range(1, 101))).to_dict()
+    idle = {row["name"]: row["total_ns"] for row in data["idle_by_host_code"]}
+    assert {name for name in idle if name.startswith(("step", "layer"))} == {
+        *("step *", "layer 3", "layer 4")
+    }
+    assert idle["step *"] == 99 * (9_000 - 4_900 + 3_000) + 100 * 100
+    assert [row["name"] for row in data["critical_path"] if "step" in row["name"]] == ["step *"]
 
 
 def test_steps_become_occurrences_and_layers_stay_apart(training):

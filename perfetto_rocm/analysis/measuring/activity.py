@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +10,7 @@ import numpy as np
 from perfetto_rocm._native.intervals import covered_before
 from perfetto_rocm._native.joins import factorize, gather, group_rows
 from perfetto_rocm._native.lanes import latest_running
+from perfetto_rocm.analysis.measuring.step_numbers import StepNumbers
 from perfetto_rocm.model.autograd import Callers
 from perfetto_rocm.model.capture import Capture
 from perfetto_rocm.model.columns import (
@@ -19,6 +21,7 @@ from perfetto_rocm.model.columns import (
     as_ints,
     distinct,
     lexical_order,
+    rows_with,
     sorted_values,
 )
 from perfetto_rocm.model.events import (
@@ -31,7 +34,7 @@ from perfetto_rocm.model.events import (
 )
 from perfetto_rocm.model.hip_calls import SYNC, is_named
 from perfetto_rocm.model.sums import sums_by
-from perfetto_rocm.model.texts import text_is
+from perfetto_rocm.model.texts import each_text, map_text, text_is
 from perfetto_rocm.operators.frames import NVTX_DETAILS
 
 API_CATEGORY = re.compile(r"rocm_\w+_api|rpd")
@@ -43,9 +46,11 @@ class NamedCalls:
 
     def __init__(self, capture: Capture, calls: Calls) -> None:
         strings, self.calls = capture.strings, calls
-        self.codes, used = distinct(calls.name)
-        self.names = [strings[max(id, 0)] for (id,) in used]  # `codes` index this.
+        self.strings = strings
         self.is_call: Mask = calls.kind == CallKind.CALL
+        # `codes` index the names of functions. Ranges are left out, as theirs may all differ.
+        self.codes, used = distinct(np.where(self.is_call, calls.name, ABSENT))
+        self.names = [strings[max(id, 0)] for (id,) in used]
         is_finished = self.is_call & (calls.end >= calls.start)
         frames = [
             strings.intern(name) for name in (OPERATOR_CATEGORY, PYTHON_CATEGORY, XLA_CATEGORY)
@@ -106,7 +111,7 @@ class Activity:
         A thread's stretches are sorted and disjoint.
         """
         calls, known = self._calls, self._known
-        by_code, traced = np.zeros(len(known.names), np.int64), 0
+        found = Counter({UNTRACED: int((ends - starts).sum())})
         codes, firsts = factorize(threads)
         members, bounds = group_rows(codes, len(firsts))
         for first, own in zip(firsts.tolist(), np.split(members, bounds[1:-1]), strict=False):
@@ -121,12 +126,12 @@ class Activity:
             rows, before, until = rows[is_used], before[is_used], until[is_used]
             # On this clock, which runs only during the stretches, each piece has one innermost.
             times = sorted_values(np.append(before, until))
-            innermost = gather(known.codes[rows], latest_running(before, until, times)[:-1])
-            by_code += (sums := sums_by(innermost, np.diff(times), len(by_code)))
-            traced += int(sums.sum())
-        found = Counter({UNTRACED: int((ends - starts).sum()) - traced})
-        for code in np.flatnonzero(by_code).tolist():
-            found[NVTX_DETAILS.split(known.names[code], 1)[0]] += int(by_code[code])
+            innermost = latest_running(before, until, times)[:-1]
+            codes, named = factorize(names := gather(self._code_names, rows))
+            sums = sums_by(gather(codes, innermost), np.diff(times), len(named))
+            for name, time in zip(each_text(names[named], known.strings), sums.data, strict=True):
+                found[name] += time
+            found[UNTRACED] -= int(sums.sum())
         return +found
 
     def last_sync_end(self, threads: Ints, times: Ints) -> Ints:
@@ -174,8 +179,22 @@ class Activity:
             None if code is None else known.names[code],
             time,
             end - start - int(traced[0]),
-            known.names[known.codes[around[-1]]] if len(around) else None,
+            known.strings[max(calls.name[around[-1]], 0)] if len(around) else None,
         )
+
+    @cached_property
+    def _code_names(self) -> Ints:
+        """These lack what differs from step to step, or a loop's time would be in many rows."""
+        strings, rows = self._known.strings, rows_with(self._calls.kind, CallKind.THREAD_RANGE)
+        if not len(rows):
+            return self._calls.name
+        names = self._calls.name.copy()
+        bare = map_text(
+            names[rows], strings, lambda name: strings.intern(NVTX_DETAILS.split(name, 1)[0])
+        )
+        fold = StepNumbers(bare, strings).fold
+        names[rows] = map_text(bare, strings, lambda name: strings.intern(fold(name)))
+        return names
 
     def _rows_of(self, thread: int) -> Ints:
         if self._rows_by_thread is None:

@@ -5,11 +5,15 @@ family of names count steps only if no name of that family comes twice in a proc
 """
 
 import re
-from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from itertools import groupby
+from collections.abc import Callable, Iterator
+from itertools import pairwise
 
-from perfetto_rocm.pipeline.scope.expressions import escape
+import numpy as np
+
+from perfetto_rocm._native.joins import factorize, group_rows
+from perfetto_rocm._native.strings import StringPool
+from perfetto_rocm.model.columns import Ints
+from perfetto_rocm.model.texts import each_text
 
 NUMBER = re.compile(r"([0-9]+)")
 ANY_NUMBER = "*"
@@ -18,44 +22,52 @@ MAY_COUNT = re.compile(r"(?i)(^|[^a-z]|step|iter|iteration|epoch|batch)$")
 # A capture of one step names its layers only once too.
 NAMES_A_PART = re.compile(r"(?i)(layer|block|stage|expert|head|rank|gpu|device|stream)s?[\W_]*$")
 
-# It is the name to show, and the pattern that --range-include takes for it.
-Folded = tuple[str, str]
+
+class StepNumbers:
+    """`ids` are the names of all ranges of one kind, in the order of time.
+
+    Millions of them may all differ, so their pieces are compared by their hashes, in columns.
+    """
+
+    def __init__(self, ids: Ints, strings: StringPool) -> None:
+        # A family is the text between its names' numbers. Each has the places that count steps.
+        self._places: dict[tuple[str, ...], list[int]] = {}
+        codes, firsts = factorize(ids)
+        names, repeats = ids[firsts], np.bincount(codes) > 1
+        hashes = (hash(tuple(NUMBER.split(name)[::2])) for name in each_text(names, strings))
+        families, firsts = factorize(np.fromiter(hashes, np.int64, len(names)))
+        members, bounds = group_rows(families, len(firsts))
+        has_repeats = np.bincount(families, repeats).data
+        for (first, past), is_repeated in zip(pairwise(bounds.data), has_repeats, strict=True):
+            if not is_repeated:
+                own = names[members[first:past]]
+                pieces = NUMBER.split(strings[max(own[0], 0)])
+                if places := list(_counting_places(pieces, own, strings)):
+                    self._places[tuple(pieces[::2])] = places
+
+    def fold(self, name: str, escape: Callable[[str], str] = str) -> str:
+        """Put ANY_NUMBER for each number that counts steps, and escape the rest."""
+        pieces = NUMBER.split(name)
+        if not (places := self._places.get(tuple(pieces[::2]))):
+            return escape(name)
+        pieces = list(map(escape, pieces))
+        for place in places:
+            pieces[place] = ANY_NUMBER
+        return "".join(pieces)
 
 
-def fold_step_numbers(counts: Mapping[str, int]) -> dict[str, Folded]:
-    """Fold the names that count steps. `counts` has how often each came, in the order of time."""
-    families: defaultdict[tuple[str, ...], list[str]] = defaultdict(list)
-    for name in counts:
-        families[tuple(NUMBER.split(name)[::2])].append(name)
-    folded = {}
-    for names in families.values():
-        if any(counts[name] > 1 for name in names):
-            continue
-        pieces = [NUMBER.split(name) for name in names]
-        if places := set(_counting_places(pieces)):
-            for name, own in zip(names, pieces, strict=True):
-                folded[name] = _folded(own, places)
-    return folded
-
-
-def _counting_places(pieces: Sequence[list[str]]) -> Iterator[int]:
+def _counting_places(first: list[str], family: Ints, strings: StringPool) -> Iterator[int]:
     """In `step 3 part 1`, the step's number changes and never comes back, and the part's does."""
-    first = pieces[0]
     for place in range(1, len(first), 2):
-        numbers = [number for number, _ in groupby(own[place] for own in pieces)]
-        # A name that comes alone, as `ProfilerStep#25` may, counts only by a number at its end.
-        is_lone_count = len(pieces) == 1 and first[place + 1 :] == [""]
-        counts = is_lone_count or len(numbers) == len(set(numbers)) > 1
-        if (
-            counts
-            and MAY_COUNT.search(first[place - 1])
-            and not NAMES_A_PART.search(first[place - 1])
-        ):
+        if not MAY_COUNT.search(first[place - 1]) or NAMES_A_PART.search(first[place - 1]):
+            continue
+        if len(family) == 1:
+            # A name that comes alone, as `ProfilerStep#25` may, counts only by a number at its end.
+            counts = first[place + 1 :] == [""]
+        else:
+            hashes = (hash(NUMBER.split(name)[place]) for name in each_text(family, strings))
+            numbers = np.fromiter(hashes, np.int64, len(family))
+            changes = int(np.count_nonzero(numbers[1:] != numbers[:-1]))
+            counts = len(factorize(numbers)[1]) == changes + 1 > 1
+        if counts:
             yield place
-
-
-def _folded(pieces: list[str], places: set[int]) -> Folded:
-    shown, escaped = list(pieces), list(map(escape, pieces))
-    for place in places:
-        shown[place] = escaped[place] = ANY_NUMBER
-    return "".join(shown), "".join(escaped)

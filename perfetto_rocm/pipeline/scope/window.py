@@ -2,15 +2,16 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
+from itertools import islice
 
 import numpy as np
 
 from perfetto_rocm.model.capture import TIMED_TABLES, Capture
-from perfetto_rocm.model.columns import Ints, distinct
+from perfetto_rocm.model.columns import Ints
 from perfetto_rocm.model.events import CallKind
 from perfetto_rocm.model.patterns import Pattern
 from perfetto_rocm.model.ranges import NEVER
-from perfetto_rocm.model.texts import text_is
+from perfetto_rocm.model.texts import distinct_texts, text_is
 from perfetto_rocm.options.values import Moment, nearest
 from perfetto_rocm.support.errors import NothingInScope
 
@@ -20,8 +21,8 @@ MOST_NAMES = 2000
 
 def marker_names(capture: Capture, kinds: Iterable[CallKind]) -> list[str]:
     """Enough of them to offer the nearest."""
-    ids = distinct(capture.calls.name[np.isin(capture.calls.kind, list(kinds))])[1]
-    return [capture.strings[max(id, 0)] for (id,) in ids[:MOST_NAMES]]
+    ids = capture.calls.name[np.isin(capture.calls.kind, list(kinds))]
+    return list(islice(distinct_texts(ids, capture.strings), MOST_NAMES))
 
 
 class Survey:

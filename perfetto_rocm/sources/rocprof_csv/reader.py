@@ -39,6 +39,7 @@ from perfetto_rocm.sources.conventions import (
     flat_shape,
     graph_columns,
     memory_operation,
+    numbers_in,
     whole_number,
 )
 from perfetto_rocm.sources.csv_table import Header, Kind, key_of, note_open_line, read_columns
@@ -295,10 +296,7 @@ def _of_process(
         names_of_operations, strings, lambda name: memory_operation(name)[0]
     )
     memory["level"] = map_text(names_of_operations, strings, lambda name: memory_operation(name)[1])
-    codes, texts = distinct(memory["address"])
-    memory["address"] = gather(
-        as_ints([whole_number(strings[max(id, 0)]) for (id,) in texts]), codes
-    )
+    memory["address"] = numbers_in(memory["address"], strings)
     _classify(tables["calls"], strings)
     catalogue = Catalogue(
         [], agents, symbols, [Metric(strings[max(id, 0)]) for (id,) in names], {}, {}, lds_part
