@@ -1,17 +1,17 @@
 """Look up, spell and add the typed arguments of events."""
 
 from collections.abc import Iterable
+from itertools import repeat
 
 import numpy as np
 
-from perfetto_rocm._native.joins import find_in_spans, gather, group_rows
+from perfetto_rocm._native.joins import factorize, find_in_spans, gather, group_rows
 from perfetto_rocm._native.strings import StringPool
 from perfetto_rocm.model.capture import Capture
 from perfetto_rocm.model.columns import (
     ABSENT,
     Columns,
     Ints,
-    as_ints,
     distinct,
     expand_spans,
     unique,
@@ -69,12 +69,10 @@ def spelled(values: Iterable[Value | None]) -> list[str | None]:
 
 def parsed(texts: Ints, types: Ints, strings: StringPool) -> Columns:
     """Return the `value` and `type` of arguments that were `spelled`. Any other text stays text."""
-    codes, found = distinct(types, texts)
-    pairs = [_parse(type, text, strings) for type, text in found]
-    return {
-        key: gather(as_ints([pair[place] for pair in pairs]), codes)
-        for place, key in enumerate(("value", "type"))
-    }
+    codes, firsts = factorize(types, texts)
+    pairs = map(_parse, types[firsts].data, texts[firsts].data, repeat(strings))
+    values, kinds = np.fromiter(pairs, (np.int64, 2), len(firsts)).T
+    return {"value": values[codes], "type": kinds[codes]}
 
 
 def _parse(type: int, text: int, strings: StringPool) -> tuple[int, int]:
