@@ -105,7 +105,7 @@ def run() -> NoReturn:
         status = _fail(_describe_fault(error), Error.exit_code)
     if status >= Error.exit_code and "loky" in sys.modules:  # It has semaphores to free at exit.
         sys.exit(status)
-    # Every file is closed by now, and taking numpy and protobuf apart would be another tenth.
+    # Every file is closed by now, and taking numpy apart would be another tenth.
     for stream in filter(None, (sys.stdout, sys.stderr)):
         with suppress(OSError):
             stream.flush()
