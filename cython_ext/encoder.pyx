@@ -93,7 +93,7 @@ cdef inline uint8_t* put_flow_in(uint8_t* p, int64_t id) noexcept nogil:
 
 
 @cython.final
-cdef class StringMarks:
+cdef class SentStrings:
     """Arrays with an entry for each string, in which a chunk notes what it has sent.
 
     A capture may have millions of strings, of which a chunk uses thousands. So the arrays go
@@ -128,7 +128,7 @@ cdef class StringMarks:
 
 @cython.final
 cdef class SliceWriter:
-    cdef StringMarks marks
+    cdef SentStrings sent
     cdef Table* tables
     cdef Py_ssize_t table_count
     cdef Pool* strings
@@ -141,7 +141,7 @@ cdef class SliceWriter:
     cdef Bytes encoded_groups  # Most kernels share most annotations with an earlier one.
     cdef uint32_t slice_number
 
-    def __cinit__(self, strings, tables, int64_t sequence, StringMarks marks):
+    def __cinit__(self, strings, tables, int64_t sequence, SentStrings sent):
         self.table_count = len(tables)
         if not self.table_count:
             raise ValueError("no table")
@@ -149,13 +149,13 @@ cdef class SliceWriter:
         for index, slices in enumerate(tables):
             place.describe(&self.tables[<Py_ssize_t>index], slices)
         self.strings, self.sequence = pool_of(strings), sequence
-        self.marks, self.string_count = marks, marks.strings
-        self.categories = Interner(pf.INTERNED_CATEGORIES, marks.array(0), 0)
-        self.names = Interner(pf.INTERNED_NAMES, marks.array(1), 0)
-        self.keys = Interner(pf.INTERNED_ANNOTATION_NAMES, marks.array(2), 0)
-        self.values = Interner(pf.INTERNED_ANNOTATION_VALUES, marks.array(3), 0)
+        self.sent, self.string_count = sent, sent.strings
+        self.categories = Interner(pf.INTERNED_CATEGORIES, sent.array(0), 0)
+        self.names = Interner(pf.INTERNED_NAMES, sent.array(1), 0)
+        self.keys = Interner(pf.INTERNED_ANNOTATION_NAMES, sent.array(2), 0)
+        self.values = Interner(pf.INTERNED_ANNOTATION_VALUES, sent.array(3), 0)
         for index in range(self.table_count):
-            self.tables[<Py_ssize_t>index].key_last_used = marks.array(INTERNERS + index)
+            self.tables[<Py_ssize_t>index].key_last_used = sent.array(INTERNERS + index)
             self.reserve_declared_keys(&self.tables[<Py_ssize_t>index])
 
     def __dealloc__(self):
@@ -176,7 +176,7 @@ cdef class SliceWriter:
         cdef Text text = text_of(self.strings, id)
         cdef uint8_t* p = room(&self.fresh, text.size + 6 * MAX_FIELD)
         cdef uint8_t* entry = begin_nested(p, table.field)
-        self.marks.use(id)
+        self.sent.use(id)
         table.count += 1
         cdef uint8_t* body = begin_nested(put_uint(entry, pf.ENTRY_IID, table.count), pf.ENTRY_TEXT)
         p = put_raw(body, text.data, text.size)
@@ -194,7 +194,7 @@ cdef class SliceWriter:
     cdef int reserve_declared_keys(self, Table* table) except -1:
         for index in range(table.annotation_count):
             id = self.known(table.annotations[index].name)
-            self.marks.use(id)
+            self.sent.use(id)
             table.key_last_used[id] = UINT32_MAX
         return 0
 
@@ -435,20 +435,20 @@ cdef class SliceWriter:
 
 cdef class SliceEncoder:
     cdef object strings, tables
-    cdef list spare_marks
+    cdef list spares
 
     def __cinit__(self, strings, tables):
-        self.strings, self.tables, self.spare_marks = strings, tables, []
+        self.strings, self.tables, self.spares = strings, tables, []
 
-    cdef StringMarks clear_marks(self):
+    cdef SentStrings take_spare(self):
         try:
-            return self.spare_marks.pop()
+            return self.spares.pop()
         except IndexError:  # Each thread needs its own.
-            return StringMarks(INTERNERS + len(self.tables), len(self.strings))
+            return SentStrings(INTERNERS + len(self.tables), len(self.strings))
 
     def encode(self, order, int64_t sequence):
-        cdef StringMarks marks = self.clear_marks()
-        cdef SliceWriter writer = SliceWriter(self.strings, self.tables, sequence, marks)
+        cdef SentStrings sent = self.take_spare()
+        cdef SliceWriter writer = SliceWriter(self.strings, self.tables, sequence, sent)
         cdef Ints rows = ints(order)
         cdef Py_ssize_t first = 0
         room(&writer.out, rows.size * TYPICAL_SLICE_BYTES)
@@ -458,10 +458,10 @@ cdef class SliceEncoder:
                 while first < rows.size:
                     writer.put_block(rows, first, min(<Py_ssize_t>BLOCK_ROWS, rows.size - first))
                     first += BLOCK_ROWS
-                marks.clear()
+                sent.clear()
         finally:
             writer.strings.readers -= 1
-        self.spare_marks.append(marks)
+        self.spares.append(sent)
         return memoryview(writer)
 
 

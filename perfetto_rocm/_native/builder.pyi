@@ -15,7 +15,7 @@ class ColumnBuilder:
         """Return how many values could not be read as this kind, and were taken as NULL."""
     def __len__(self) -> int: ...
     def append(self, part: ColumnBuilder, new_ids: Ints | None, expected_rows: int) -> None:
-        """Add the part's values, or `new_ids[value]` for each. Make room for so many in all."""
+        """Add the part's values, or `new_ids[value]` for each. Reserve `expected_rows` in all."""
     def extend(self, values: Iterable[int | float | bytes | None]) -> None: ...
     def finish(self) -> NDArray[Any]:
         """float64 for reals, else int32 if that holds every value, else int64."""

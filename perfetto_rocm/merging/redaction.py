@@ -7,7 +7,7 @@ from typing import Any
 
 from perfetto_rocm._native.commands import without_arguments
 from perfetto_rocm.sources.sqlite.database import as_text
-from perfetto_rocm.sources.sqlite.table_walk import Value
+from perfetto_rocm.sources.sqlite.values import Value
 from perfetto_rocm.support.ranks import RANK_VARIABLES, SIZE_VARIABLES
 
 # Under such keys, profilers repeat both among their settings in `extdata`.

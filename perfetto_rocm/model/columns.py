@@ -151,7 +151,7 @@ def split_rows(columns: Columns, groups: Ints, count: int) -> list[Columns]:
 
 
 def cut_rows(columns: Columns, bounds: list[int]) -> list[Columns]:
-    """Move the rows out of `columns`, into a table for each stretch between two bounds."""
+    """Move the rows out of `columns`, into a table for each two neighbouring bounds."""
     tables = [
         # An empty view would keep the whole column in memory.
         {

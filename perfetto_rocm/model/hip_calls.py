@@ -61,8 +61,7 @@ def calls_named(capture: Capture, pattern: re.Pattern[str]) -> Ints:
     """Return their rows. A range may have a function's name, and is no call."""
     calls = capture.calls
     names = calls.name
-    if holds_for_any(
-        lambda kind: kind != CallKind.CALL, calls.kind
-    ):  # Ranges' names may all differ.
+    # Ranges' names may all differ, which would make matching them slow.
+    if holds_for_any(lambda kind: kind != CallKind.CALL, calls.kind):
         names = np.where(calls.kind == CallKind.CALL, names, ABSENT)
-    return rows_with(map_text(names, capture.strings, lambda name: is_named(name, pattern)), True)
+    return rows_with(map_text(names, capture.strings, lambda name: is_named(name, pattern)), 1)

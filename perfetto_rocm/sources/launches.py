@@ -14,11 +14,11 @@ def find_launches(calls: Calls, corr_ids: Ints, strings: StringPool) -> tuple[In
     if not len(corr_ids):
         return absent(0), calls.start[:0].copy()
     keys = np.empty_like(calls.corr_id)
-    no_launches = [strings.intern(category) for category in (KERNEL_CATEGORY, COPY_CATEGORY)]
+    of_gpu = [strings.intern(category) for category in (KERNEL_CATEGORY, COPY_CATEGORY)]
 
     def fill_keys(own: Ints, ids: Ints, category: Ints) -> None:
         own[:] = ids
-        own[(ids == 0) | (category == no_launches[0]) | (category == no_launches[1])] = ABSENT
+        own[(ids == 0) | (category == of_gpu[0]) | (category == of_gpu[1])] = ABSENT
 
     by_rows(fill_keys, keys, calls.corr_id, calls.category)
     # A range can share its id with a call in it, and is the launch only if no call is.

@@ -36,7 +36,7 @@ from perfetto_rocm.sources.probe import Probe
 from perfetto_rocm.sources.reading import changed_while_read
 from perfetto_rocm.sources.sqlite.database import Database
 from perfetto_rocm.sources.sqlite.opening import open_database
-from perfetto_rocm.sources.sqlite.table_walk import Kind
+from perfetto_rocm.sources.sqlite.values import Kind
 from perfetto_rocm.support.errors import InputError, OtherFormat
 from perfetto_rocm.support.progress import Advance
 

@@ -62,7 +62,7 @@ def _take_first(pending: "deque[tuple[Future[Result], Callable[[], Result]]]") -
 
 
 def by_rows(work: Callable[..., Result], *columns: Any) -> list[Result]:
-    """Call `work` with each stretch of these columns, and return the results in order."""
+    """Call `work` with each block of rows of these columns, and return the results in order."""
     firsts = range(0, len(columns[0]), ROWS_PER_TASK)
     if len(firsts) == 1:  # Most calls are this small, and some callers make thousands.
         return [work(*columns)]

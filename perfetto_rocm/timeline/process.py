@@ -42,14 +42,14 @@ CHUNK_EVENTS = 1 << 16
 DEEPEST_NESTING = 500  # Past 512 the trace processor silently gets durations wrong.
 
 
-class Pass(NamedTuple):
+class SliceTables(NamedTuple):
     """Tables whose slices are written together. Their rows count through all of them."""
 
     tables: Sequence[Slices]
     order: Ints | None = None  # This has the rows by time, unless they are in that order.
 
     def rows(self) -> Iterator[Ints]:
-        """Yield each chunk's."""
+        """Yield the rows of each chunk."""
         count = sum(len(table.start) for table in self.tables)
         for cut in _cuts(count):
             yield np.arange(*cut.indices(count)) if self.order is None else self.order[cut]
@@ -75,12 +75,12 @@ class ProcessTimeline:
         self._counters = CounterTracks(capture, ids.tracks)
         # Calls go first: a flow whose two ends have one time needs its start earlier in the file.
         totals = kernel_totals(capture)
-        self._passes = [self._lay_out_calls(), self._lay_out_gpu(totals), self._lay_out_memory()]
+        self._laid_out = [self._lay_out_calls(), self._lay_out_gpu(totals), self._lay_out_memory()]
         if "gpu_ranges" in style.events:
-            self._passes.append(self._lay_out_projections())
+            self._laid_out.append(self._lay_out_projections())
             # Operators that are ROCTx ranges have just been drawn.
             if is_labelled(capture) and not has_operator_ranges(capture):
-                self._passes.append(self._lay_out_operators())
+                self._laid_out.append(self._lay_out_operators())
         capture.notes.add(Note.SERIALISED, np.diff(totals.bounds) > 0)
         self._counters.add_bytes_in_flight()
         self._counters.add_live_bytes()
@@ -91,7 +91,7 @@ class ProcessTimeline:
 
     def chunks(self) -> Iterator[Chunk]:
         """Yield the chunks that follow the head."""
-        for own in self._passes:
+        for own in self._laid_out:
             encode = SliceEncoder(self._capture.strings, own.tables).encode
             for rows in own.rows():
                 yield Chunk(len(rows), partial(encode, rows, self._ids.sequences.one()))
@@ -101,16 +101,16 @@ class ProcessTimeline:
                     0, partial(encode_counter, uuid, times[cut], values[cut], self._sequence)
                 )
 
-    def _lay_out_calls(self) -> Pass:
+    def _lay_out_calls(self) -> SliceTables:
         calls, uuids = self._capture.calls, self._ids.tracks
         threads, holders, holder_of_call = call_tracks(self._capture)
         lane = place_on_lanes(
             holders, holder_of_call, calls.start, calls.end, DEEPEST_NESTING, uuids
         )
         self._root.children += threads
-        return Pass([self._maker.calls(Lookup(*lane))])
+        return SliceTables([self._maker.calls(Lookup(*lane))])
 
-    def _lay_out_gpu(self, totals: KernelTotals) -> Pass:
+    def _lay_out_gpu(self, totals: KernelTotals) -> SliceTables:
         """Kernels and copies share tracks, so they are placed and written as one table."""
         kernels, copies, gpu = self._capture.kernels, self._capture.copies, self._gpu
         starts = concatenated(kernels.start, copies.start)
@@ -138,16 +138,18 @@ class ProcessTimeline:
             self._maker.kernels(Lookup(uuids, lanes[: len(kernels)]), names, self._groups, totals),
             self._maker.copies(Lookup(uuids, lanes[len(kernels) :])),
         ]
-        return Pass(slices, order)
+        return SliceTables(slices, order)
 
-    def _lay_out_projections(self) -> Pass:
+    def _lay_out_projections(self) -> SliceTables:
         gpu, threads = self._gpu, self._style.range_threads
         found = project_ranges(self._capture, [gpu.of_kernels, gpu.of_copies], threads)
-        return Pass([self._maker.projections(found, self._place_beside("ranges", found))])
+        return SliceTables([self._maker.projections(found, self._place_beside("ranges", found))])
 
-    def _lay_out_operators(self) -> Pass:
+    def _lay_out_operators(self) -> SliceTables:
         found = operator_spans(self._capture, np.append(self._gpu.of_kernels, self._gpu.of_copies))
-        return Pass([self._maker.operator_spans(found, self._place_beside("operators", found))])
+        return SliceTables(
+            [self._maker.operator_spans(found, self._place_beside("operators", found))]
+        )
 
     def _place_beside(self, suffix: str, spans: Projections | OperatorSpans) -> Lookup:
         # The name begins alike, as the UI sorts the tracks under a process by name.
@@ -157,14 +159,14 @@ class ProcessTimeline:
         put_beside(self._root, beside)
         return Lookup(*lane)
 
-    def _lay_out_memory(self) -> Pass:
+    def _lay_out_memory(self) -> SliceTables:
         allocations = self._capture.allocations
         tracks, track_of_event = allocation_tracks(allocations)
         lane = place_on_lanes(
             tracks, track_of_event, allocations.start, allocations.end, 1, self._ids.tracks
         )
         self._root.children += [track for track in tracks if track.uuids]
-        return Pass([self._maker.allocations(Lookup(*lane))])
+        return SliceTables([self._maker.allocations(Lookup(*lane))])
 
     def head(self) -> bytes:
         gpus = [agent for _, agent in sorted(self._gpu.gpus.items())]

@@ -68,6 +68,17 @@ def test_host_time_in_steps_adds_up_in_one_row(training):
     assert [row["name"] for row in data["critical_path"] if "step" in row["name"]] == ["step *"]
 
 
+def test_a_lone_range_keeps_its_number_in_host_time(tmp_path):
+    run = RocpdBuilder()
+    run.range("resize to 1024", (200, 900))
+    for time in (0, 1000):
+        run.kernel(
+            "k", (time + 20, time + 100), launch=run.call("hipLaunchKernel", (time, time + 9))
+        )
+    longest, *_ = summary(run.write(tmp_path / "a.db")).to_dict()["idle_by_host_code"]
+    assert (longest["name"], longest["total_ns"]) == ("resize to 1024", 700)
+
+
 def test_steps_become_occurrences_and_layers_stay_apart(training):
     path = training([7, 8, 9])
     assert rows(path) == {

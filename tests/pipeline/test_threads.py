@@ -1,5 +1,6 @@
 """Sharing one input's work among threads."""
 
+import sqlite3
 import threading
 import time
 from contextlib import closing
@@ -11,7 +12,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from perfetto_rocm._native.memory import spilled_bytes
+from perfetto_rocm._native.strings import StringPool
 from perfetto_rocm.model.columns import holds_for_any, is_rising, rows_where
+from perfetto_rocm.sources.sqlite.opening import open_database
 from perfetto_rocm.support.cores import in_order
 from perfetto_rocm.support.spilling import spilling
 from tests.support.threads import in_small_parts
@@ -72,10 +75,21 @@ def test_arrays_of_other_threads_spill_too():
     st.lists(st.tuples(st.integers(0, 9), st.integers(0, 9)))
     | st.sets(st.tuples(st.integers(0, 99), st.just(0))).map(sorted)
 )
-def test_tests_of_rows(pairs):
+def test_rows_that_meet_a_condition(pairs):
     left, right = np.array(pairs, int).reshape(-1, 2).T
     expected = [row for row, (a, b) in enumerate(pairs) if a < b]
     with in_small_parts():
         assert rows_where(np.less, left, right).tolist() == expected
         assert holds_for_any(np.less, left, right) == bool(expected)
         assert is_rising(left) == (left.tolist() == sorted(set(left.tolist())))
+
+
+def test_threads_that_ask_sqlite_for_defaults_at_once(tmp_path):
+    """From Python 3.12, threads that share a statement get each other's rows, or an error."""
+    with closing(sqlite3.connect(path := tmp_path / "added.db")) as db, db:
+        db.execute("CREATE TABLE t (padding)")
+        db.executemany("INSERT INTO t VALUES (?)", [[bytes(3000)]] * 2000)
+        db.execute("ALTER TABLE t ADD COLUMN late DEFAULT 7")
+    with open_database(str(path)) as database, in_small_parts(threads=4):
+        filled = database.read_columns("t", {"late": "integer"}, StringPool(), lambda _: None)
+    assert filled.columns["late"].tolist() == [7] * 2000

@@ -69,6 +69,11 @@ def test_a_kernel_with_a_dangling_reference(column, name, track, run, converted)
     assert f"(kernel_dispatch.{column})" in trace.result.notices[0]
 
 
+def test_a_kernel_with_no_id_is_not_given_one(run, converted):
+    run.kernel("k", (1, 2), kernel_id="none")
+    assert [s.name for s in converted(run).slices] == ["(unknown kernel)"]
+
+
 def test_a_call_with_nothing_but_its_times(run, converted):
     run.call("f", (1, 2), name_id=999, tid=999, event_id=999, args={"lost": "1"})
 

@@ -1,5 +1,8 @@
 """Our writer of the rare packets, against protobuf's own."""
 
+import subprocess
+import sys
+
 import pytest
 from perfetto.protos.perfetto.trace import perfetto_trace_pb2 as theirs
 
@@ -36,3 +39,16 @@ def test_bytes_are_protobufs(number, text):
         )
 
     assert describe(ours) == describe(theirs).SerializeToString(deterministic=True)
+
+
+def test_a_number_too_large_is_refused():
+    with pytest.raises(ValueError, match="does not fit"):
+        ours.ChromeMetadata(int_value=2**64 + 5)
+
+
+def test_converting_imports_no_protobuf(run, tmp_path):
+    run.kernel("k", (1, 2))
+    code = "import sys, perfetto_rocm as p; p.convert(*sys.argv[1:]); print(*sys.modules)"
+    command = [sys.executable, "-c", code, run.write(tmp_path / "a.db"), tmp_path / "a.pftrace"]
+    modules = subprocess.check_output(command, text=True).split()
+    assert ours.__name__ in modules and "google.protobuf" not in modules

@@ -184,7 +184,7 @@ class Activity:
 
     @cached_property
     def _code_names(self) -> Ints:
-        """These lack what differs from step to step, or a loop's time would be in many rows."""
+        """Return the calls' names without step numbers or `emit_nvtx`'s details, to add up by."""
         strings, rows = self._known.strings, rows_with(self._calls.kind, CallKind.THREAD_RANGE)
         if not len(rows):
             return self._calls.name
@@ -192,7 +192,7 @@ class Activity:
         bare = map_text(
             names[rows], strings, lambda name: strings.intern(NVTX_DETAILS.split(name, 1)[0])
         )
-        fold = StepNumbers(bare, strings).fold
+        fold = StepNumbers(bare, strings, folds_lone_names=False).fold
         names[rows] = map_text(bare, strings, lambda name: strings.intern(fold(name)))
         return names
 

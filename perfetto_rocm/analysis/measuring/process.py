@@ -34,8 +34,8 @@ class LaunchGroup(NamedTuple):
 
     kernel: KernelName
     resources: list[int]  # These are in the order of RESOURCES.
-    grids: int  # So many of them have a recorded grid.
-    work_items: float  # This is the sum of those grids.
+    launches_with_grid: int
+    work_items: float  # This is the sum of their grids.
 
 
 class MeasuredProcess:

@@ -26,10 +26,11 @@ NAMES_A_PART = re.compile(r"(?i)(layer|block|stage|expert|head|rank|gpu|device|s
 class StepNumbers:
     """`ids` are the names of all ranges of one kind, in the order of time.
 
-    Millions of them may all differ, so their pieces are compared by their hashes, in columns.
+    To fold a name that is alone in its family joins no rows, and only lines it up with other runs.
+    Millions of names may all differ, so their pieces are compared by their hashes, in columns.
     """
 
-    def __init__(self, ids: Ints, strings: StringPool) -> None:
+    def __init__(self, ids: Ints, strings: StringPool, folds_lone_names: bool = True) -> None:
         # A family is the text between its names' numbers. Each has the places that count steps.
         self._places: dict[tuple[str, ...], list[int]] = {}
         codes, firsts = factorize(ids)
@@ -39,7 +40,7 @@ class StepNumbers:
         members, bounds = group_rows(families, len(firsts))
         has_repeats = np.bincount(families, repeats).data
         for (first, past), is_repeated in zip(pairwise(bounds.data), has_repeats, strict=True):
-            if not is_repeated:
+            if not is_repeated and (folds_lone_names or past - first > 1):
                 own = names[members[first:past]]
                 pieces = NUMBER.split(strings[max(own[0], 0)])
                 if places := list(_counting_places(pieces, own, strings)):

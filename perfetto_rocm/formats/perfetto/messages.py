@@ -55,6 +55,8 @@ def _field(number: int, value: Value) -> bytes:
     if isinstance(value, str | bytes):
         data = value.encode() if isinstance(value, str) else value
         return _varint(number << 3 | DELIMITED) + _varint(len(data)) + data
+    if not -(2**63) <= value < 2**64:
+        raise ValueError(f"{value} does not fit a field of protobuf")
     return _varint(number << 3 | VARINT) + _varint(int(value) % 2**64)
 
 

@@ -22,7 +22,7 @@ from perfetto_rocm.model.note_kinds import Note
 from perfetto_rocm.model.notes import Notes
 from perfetto_rocm.sources.rocpd.schema import Run
 from perfetto_rocm.sources.sqlite.database import as_text
-from perfetto_rocm.sources.sqlite.table_walk import Value
+from perfetto_rocm.sources.sqlite.values import Value
 from perfetto_rocm.support.ranks import RANK_VARIABLES, find_rank
 
 WHOLE_VALUE = re.compile(r"\s*:\s*(\d{1,18})\s*[,}]")

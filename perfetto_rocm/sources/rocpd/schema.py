@@ -12,7 +12,7 @@ from perfetto_rocm.formats import rocpd as layout
 from perfetto_rocm.model.note_kinds import Note
 from perfetto_rocm.model.notes import Notes
 from perfetto_rocm.sources.sqlite.database import Database, Filter, as_text
-from perfetto_rocm.sources.sqlite.table_walk import Value
+from perfetto_rocm.sources.sqlite.values import Value
 from perfetto_rocm.support.errors import InputError, OtherFormat
 
 NEWEST_SCHEMA = 4

@@ -20,7 +20,7 @@ from perfetto_rocm.model.note_kinds import Note
 from perfetto_rocm.model.notes import Notes
 from perfetto_rocm.model.variants import VARIANT
 from perfetto_rocm.sources.rocpd.schema import EVENT_TABLES, Run
-from perfetto_rocm.sources.sqlite.table_walk import Kind
+from perfetto_rocm.sources.sqlite.values import Kind
 from perfetto_rocm.support.progress import Advance
 
 

@@ -4,13 +4,15 @@ import sqlite3
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import islice
+from threading import Lock
 from typing import NamedTuple, TypeAlias
 
 from perfetto_rocm._native.builder import ColumnBuilder
 from perfetto_rocm._native.strings import StringPool
 from perfetto_rocm.sources.sqlite.metering import metered_rows
 from perfetto_rocm.sources.sqlite.page_layout import DamagedPage, PageLayout
-from perfetto_rocm.sources.sqlite.table_walk import Filled, Kind, TableWalk, Value, finished
+from perfetto_rocm.sources.sqlite.table_walk import TableWalk
+from perfetto_rocm.sources.sqlite.values import Filled, Kind, Value, finished
 from perfetto_rocm.support.limits import PastLimit
 from perfetto_rocm.support.progress import Advance
 
@@ -165,11 +167,13 @@ class Database:
         repeating: Collection[str],
     ) -> TableWalk:
         columns, alias = self.columns(relation), self.rowid_alias(relation)
+        lock = Lock()  # Threads that ran one query at once would share its cached statement.
 
         def default_of(position: int, rowid: int) -> Value:
             column = quoted(list(columns)[position])
             query = f"SELECT {column} FROM {quoted(relation)} WHERE _rowid_ = ?"
-            row: tuple[Value] | None = self._query(query, rowid).fetchone()
+            with lock:
+                row: tuple[Value] | None = self._query(query, rowid).fetchone()
             return row[0] if row else None
 
         positions = {name: columns[name].position for name in kinds if name != alias}

@@ -1,10 +1,9 @@
 """Read a table's columns from its pages: in one walk, or in parts on several threads."""
 
-import sqlite3
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import closing
 from functools import partial
-from typing import Literal, NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,20 +14,13 @@ from perfetto_rocm._native.strings import StringPool
 from perfetto_rocm.model.columns import Columns, Ints
 from perfetto_rocm.model.variants import VARIANT
 from perfetto_rocm.sources.sqlite.page_layout import DamagedPage, PageLayout, WantedColumns
+from perfetto_rocm.sources.sqlite.values import Builders, Filled, Kind, Value, finished
 from perfetto_rocm.support.cores import THREADS, in_order
 from perfetto_rocm.support.progress import Advance
 
-Kind: TypeAlias = Literal["integer", "real", "text"]
-Value: TypeAlias = int | float | bytes | None
-Builders: TypeAlias = dict[str, ColumnBuilder]
-
-PART_BYTES = 8 << 20  # A part's columns are still in the cache when they are appended.
-SERIALISED = 3  # sqlite3.threadsafety, if threads may share a connection.
-
-
-class Filled(NamedTuple):
-    columns: Columns
-    mistyped: dict[str, int]  # So many values of each column were of another kind.
+# A part's columns are still in the cache when they are appended. This is a multiple of the bytes
+# that pages.pyx reads at once, so that parts number their strings as one walk does.
+PART_BYTES = 8 << 20
 
 
 class Part(NamedTuple):
@@ -49,7 +41,7 @@ class TableWalk(NamedTuple):
     def read(self, strings: StringPool, advance: Advance) -> Filled:
         leaves, builders = find_leaves(self.layout, self.root), self._builders(strings)
         per_part = max(PART_BYTES // self.layout.page_size, 1)
-        if THREADS.get() == 1 or len(leaves) <= per_part or sqlite3.threadsafety != SERIALISED:
+        if THREADS.get() == 1 or len(leaves) <= per_part:
             self._walk(leaves, builders, advance)
             return finished(builders)
         parts = (leaves[first : first + per_part] for first in range(0, len(leaves), per_part))
@@ -97,23 +89,16 @@ class TableWalk(NamedTuple):
     def _append(self, part: Part, builders: Builders, strings: StringPool, rows: int) -> None:
         string_ids = strings.absorb(part.strings)
         new_ids = {name: string_ids for name, kind in self.kinds.items() if kind == "text"}
-        for name in self.repeating:
+        if self.repeating:
+            name = min(self.repeating)  # Any of them has a row for each variant.
             new_ids[VARIANT] = len(builders[name]) + np.arange(len(part.builders[name]))
-            break
         for name, builder in builders.items():
             builder.append(
                 part.builders[name], new_ids.get(name), rows * (name not in self.repeating)
             )
 
     def _join_equal_variants(self, columns: Columns) -> None:
-        """Each part has found most variants again."""
+        """Parts number their variants separately, so merge the duplicates."""
         codes, first_rows = factorize(*(columns[name] for name in sorted(self.repeating)))
         columns |= {name: columns[name][first_rows] for name in self.repeating}
         columns[VARIANT] = gather(codes, columns[VARIANT])
-
-
-def finished(builders: Builders) -> Filled:
-    return Filled(
-        {name: builder.finish() for name, builder in builders.items()},
-        {name: builder.mistyped for name, builder in builders.items()},
-    )
