@@ -155,7 +155,9 @@ def _shape(kernel: KernelPage, launch: LaunchRow) -> str:
         text += f"; the GPU holds {kernel['occupancy']['resident_workgroups']:,} at once"
         text += f", so {rounds:,.2f} rounds" * (rounds > 1)
     if kernel["launch_shapes"] > 1:
-        text += f" (of {kernel['launch_shapes']:,} shapes, this one takes most time)"
+        text += f" (the main one of {kernel['launch_shapes']:,} shapes"
+        time = kernel["total_ns"]
+        text += f", with {percent(launch['total_ns'] / time)} of the time)" if time else ")"
     return text
 
 

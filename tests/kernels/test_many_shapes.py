@@ -8,7 +8,7 @@ from math import ceil
 import pytest
 
 from perfetto_rocm import convert, kernels
-from tests.kernels.gpu import launch, write_run
+from tests.kernels.gpu import kinds, launch, write_run
 
 COMPUTE_UNITS = 304
 # So many workgroups of each size fit a compute unit, which has room for 32 waves.
@@ -62,3 +62,19 @@ def test_shapes_add_up_over_processes(kind, idle_share, workgroups, through_a_tr
     assert finding["ceiling_ns"] == round(sum(losses.values()))
     assert f" {worst[0]:,} workgroups" in finding["text"]
     assert f"with {counts[worst]} of 1,500 launches" in finding["text"]
+
+
+@pytest.mark.parametrize(("usual", "rare", "waves"), [(16384, 65536, 4), (65536, 16384, 1)])
+def test_occupancy_is_that_of_most_time(usual, rare, waves, page):
+    """The rare shape takes longer than any other one, and a thirtieth of all time."""
+    varied = (launch(workgroups=30_000 + step, lds=usual) for step in range(90))
+    found = page(*varied, *[launch(workgroups=30_400, lds=rare)] * 3)
+    assert (found["launch"]["lds"], found["occupancy"]["waves_per_simd"]) == (usual, waves)
+    assert ("low_occupancy" in kinds(found)) == (waves == 1)
+
+
+@pytest.mark.parametrize(("long_launches", "is_too_short"), [(1, True), (10, False)])
+def test_short_launches_count_by_their_time(long_launches, is_too_short, page):
+    short = [launch(workgroups=3040, duration=2_000)] * 90
+    found = page(*short, *[launch(duration=60_000)] * long_launches)
+    assert found["mean_ns"] < 10_000 and ("too_short" in kinds(found)) == is_too_short

@@ -53,6 +53,6 @@ def test_a_summary_has_the_evidence_and_the_remedy_apart(tmp_path):
     (finding,) = (row for row in summary(run).to_dict()["findings"] if row["kernel"])
     assert finding["text"] == (
         "narrow: A grid of 76 workgroups of 256 work-items leaves at least 75% of the SIMDs of 304 "
-        "compute units without work (the worst shape, with 1 of 2 launches)."
+        "compute units without work (the shape that loses most, with 1 of 2 launches)."
     )
     assert finding["remedy"].startswith("Split the work into more workgroups")

@@ -62,21 +62,24 @@ def limiting_load(roofline: Roofline) -> Load | None:
 
 def is_too_short(shapes: Shapes, roofline: Roofline) -> bool:
     """A short kernel that reaches a ceiling all the same has shown its limit."""
-    return shapes.time < SHORTEST_PLACED * shapes.launches and not limiting_load(roofline)
+    if shapes.time >= SHORTEST_PLACED * shapes.launches or limiting_load(roofline):
+        return False
+    # Many short launches can hide in the mean that a few long ones have most of the time.
+    return shapes.most_are(shapes.rows.time < SHORTEST_PLACED * shapes.rows.launches)
 
 
 def findings_of(shapes: Shapes, roofline: Roofline) -> list[Finding]:
-    time, count = shapes.time, shapes.launches
+    time = shapes.time
     faults = [*_lds_conflicts(roofline, time), *_uncoalesced(roofline, time)]
     found = [*faults, *fit.spills(shapes)]
     if load := limiting_load(roofline):
         # At a ceiling, more waves or workgroups would gain little.
         return [*found, _bound(load, roofline)]
-    found += [*fit.small_grid(shapes), *fit.low_occupancy(shapes[0], not roofline.unknown)]
+    found += [*fit.small_grid(shapes), *fit.low_occupancy(shapes, not roofline.unknown)]
     if is_too_short(shapes, roofline):
         text = (
-            f"A launch takes {amount(time / count)}, too short to place on the roofline: starting "
-            "and ending its waves is much of that."
+            f"A launch takes {amount(time / shapes.launches)}, too short to place on the "
+            "roofline: starting and ending its waves is much of that."
         )
         remedy = "Give it more work, or fuse it with others."
         return [*found, Finding(kind="too_short", text=text, remedy=remedy, ceiling_ns=None)]

@@ -145,15 +145,18 @@ def last_round(shapes: Shapes) -> Iterator[Finding]:
         )
 
 
-def low_occupancy(shape: Shape, has_counters: bool) -> Iterator[Finding]:
-    launch, limits = shape.launch, LIMITS.get(shape.launch.gpu.arch)
-    if not limits or not (found := launch.occupancy):
+def low_occupancy(shapes: Shapes, has_counters: bool) -> Iterator[Finding]:
+    if not (limits := LIMITS.get(shapes.main.launch.gpu.arch)):
         return
-    processors, waves = _workgroup_processors(launch), found.waves_per_simd
+    resident = shapes.column(lambda launch: (own := launch.occupancy) and own.resident_waves)
+    room = shapes.column(lambda launch: (own := launch.occupancy) and own.workgroups)
     # More room gains nothing if all workgroups already run at once.
-    all_fit = processors and shape.workgroups and shape.workgroups <= processors * found.workgroups
-    if found.resident_waves > LOW_OCCUPANCY * limits.waves or all_fit:
+    all_fit = shapes.workgroups <= room * shapes.column(_workgroup_processors)
+    is_low = (resident <= LOW_OCCUPANCY * limits.waves) & ~all_fit
+    launch = shapes[int(is_low.argmax())].launch
+    if not shapes.most_are(is_low) or not (found := launch.occupancy):
         return
+    waves = found.waves_per_simd
     causes = " and ".join(RESOURCES[name] for name, most in found.allowed.items() if most == waves)
     text = (
         f"A SIMD holds {'at most ' * bool(found.unknown)}{found.resident_waves:g} of "
@@ -214,5 +217,5 @@ def _idle_time(shapes: Shapes, idle: Reals, least: float) -> tuple[Shape, float,
     if (lost := float(losses.sum())) < least * weights.sum():
         return None
     worst = shapes[row := int(losses.argmax())]
-    some = f" (the worst shape, with {worst.launches:,} of {shapes.launches:,} launches)"
+    some = f" (the shape that loses most, with {worst.launches:,} of {shapes.launches:,} launches)"
     return worst, float(idle[row]), round(lost) * bool(shapes.time), some * (len(shapes) > 1)

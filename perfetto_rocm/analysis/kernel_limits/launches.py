@@ -79,7 +79,7 @@ class LaunchShapes(Analysis):
         """Return that of each kernel's main shape, if it is known."""
         found = {}
         for (kernel, _), shapes in reversed(self.by_subject().items()):
-            if occupancy := shapes[0].launch.sure_occupancy:
+            if occupancy := shapes.main.launch.sure_occupancy:
                 found[kernel] = occupancy.waves_per_simd
         return found
 

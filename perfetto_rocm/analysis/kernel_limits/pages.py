@@ -58,7 +58,7 @@ class Pages:
     def page(self, subject: Subject, costs: Costs) -> KernelPage:
         """A subject that was only sampled has no launches."""
         shapes, metrics = self.shapes.get(subject), self._metrics.get(subject, {})
-        main, count, time = (shapes[0], shapes.launches, shapes.time) if shapes else (None, 0, 0)
+        main, count, time = (shapes.main, shapes.launches, shapes.time) if shapes else (None, 0, 0)
         roofline = Roofline(metrics, self.ceilings[subject.gpu] if shapes else {})
         spots = [hot_spots(method, own) for method, own in costs.items()]
         found = findings.findings_of(shapes, roofline) if shapes else []
@@ -98,7 +98,7 @@ class Pages:
         table = MetricTable(gpu, self._counting, self._peaks)
         all_sums = [self._counters.sums[subject] for subject in subjects]
         launches = [
-            _columns_of(self.shapes[subject][0])
+            _columns_of(self.shapes[subject].main)
             | {name: sums.of_mean_launch(name) for name in sums.by_name}
             | {DURATION: sums.time / sums.launches}
             for subject, sums in zip(subjects, all_sums, strict=True)
@@ -131,7 +131,7 @@ class Pages:
         if not shapes:
             yield "No launch of it was recorded, so it has no time, occupancy or metrics."
             return
-        yield from fit.what_is_missing(shapes[0].launch)
+        yield from fit.what_is_missing(shapes.main.launch)
         if not shapes.time:
             yield "It took no time as recorded, so it has no rates."
         if is_nvidia(subject.gpu):

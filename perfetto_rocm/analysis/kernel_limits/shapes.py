@@ -7,9 +7,11 @@ from typing import Annotated, NamedTuple
 
 import numpy as np
 
+from perfetto_rocm._native.joins import factorize
 from perfetto_rocm.analysis.measuring.workload import KernelName
-from perfetto_rocm.model.columns import Ints, Reals, distinct
+from perfetto_rocm.model.columns import Ints, Mask, Reals, distinct
 from perfetto_rocm.model.launches import Launch
+from perfetto_rocm.model.sums import sums_by
 from perfetto_rocm.model.table import Table, internal
 
 
@@ -60,6 +62,20 @@ class Shapes:
         _, launch, scratch = self._all_setups[rows.setup[row]]
         grid = int(rows.grid_x[row]), int(rows.grid_y[row]), int(rows.grid_z[row])
         return Shape(launch, grid, scratch, int(rows.launches[row]), int(rows.time[row]))
+
+    @cached_property
+    def main(self) -> Shape:
+        """The longest shape among those whose occupancy has most time.
+
+        Where grids vary, the longest of all may be a rare one that stands for no other.
+        """
+        waves = self.column(lambda launch: (own := launch.occupancy) and own.waves_per_simd)
+        codes, firsts = factorize(np.nan_to_num(waves).astype(np.int32))
+        return self[firsts[sums_by(codes, self.rows.time, len(firsts)).argmax()]]
+
+    def most_are(self, is_so: Mask) -> bool:
+        """Return whether these shapes have half of the time."""
+        return bool(is_so.any()) and 2 * int(self.rows.time[is_so].sum()) >= self.time
 
     @property
     def most_scratch(self) -> int:
