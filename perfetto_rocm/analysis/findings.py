@@ -74,7 +74,10 @@ def _of_processes(run: Measurements) -> Iterator[Finding]:
             transfer = row["collective_ns"] - row["wait_ns"]
             cost = cost._replace(path_time=min(cost.path_time, transfer), is_matched=True)
             ceiling = min(ceiling, transfer)
-        yield finding_of(cost, ceiling, witness.process)
+        finding = finding_of(cost, ceiling, witness.process)
+        if len(groups) > 1:
+            finding["text"] += " That is one of several processes, whose savings add up."
+        yield finding
 
 
 def _straggler(run: Measurements) -> Iterator[Finding]:

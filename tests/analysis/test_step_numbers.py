@@ -57,9 +57,10 @@ def test_which_numbers_fold(names, folded):
     assert set(map(steps.fold, names)) == set(folded.split(","))
 
 
-def test_host_time_in_steps_adds_up_in_one_row(training):
+@pytest.mark.parametrize("steps", [range(1, 101), [*range(50), *range(50)]])
+def test_host_time_in_steps_adds_up_in_one_row(training, steps):
     """From one step's last kernel to the next step's first, the host is mostly in no layer."""
-    data = summary(training(range(1, 101))).to_dict()
+    data = summary(training(steps)).to_dict()
     idle = {row["name"]: row["total_ns"] for row in data["idle_by_host_code"]}
     assert {name for name in idle if name.startswith(("step", "layer"))} == {
         *("step *", "layer 3", "layer 4")

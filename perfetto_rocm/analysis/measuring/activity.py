@@ -192,7 +192,7 @@ class Activity:
         bare = map_text(
             names[rows], strings, lambda name: strings.intern(NVTX_DETAILS.split(name, 1)[0])
         )
-        fold = StepNumbers(bare, strings, folds_lone_names=False).fold
+        fold = StepNumbers(bare, strings, adds_up=True).fold
         names[rows] = map_text(bare, strings, lambda name: strings.intern(fold(name)))
         return names
 

@@ -5,7 +5,7 @@ family of names count steps only if no name of that family comes twice in a proc
 """
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from itertools import pairwise
 
 import numpy as np
@@ -17,6 +17,7 @@ from perfetto_rocm.model.texts import each_text
 
 NUMBER = re.compile(r"([0-9]+)")
 ANY_NUMBER = "*"
+MOST_APART = 8  # More rows for one loop would hide its time among the others.
 # These match the text before a number. `step 3` and `iter3` may count, and `conv3` does not.
 MAY_COUNT = re.compile(r"(?i)(^|[^a-z]|step|iter|iteration|epoch|batch)$")
 # A capture of one step names its layers only once too.
@@ -26,11 +27,13 @@ NAMES_A_PART = re.compile(r"(?i)(layer|block|stage|expert|head|rank|gpu|device|s
 class StepNumbers:
     """`ids` are the names of all ranges of one kind, in the order of time.
 
-    To fold a name that is alone in its family joins no rows, and only lines it up with other runs.
-    Millions of names may all differ, so their pieces are compared by their hashes, in columns.
+    Millions of them may all differ, so their pieces are compared by their hashes, in columns.
+    With `adds_up`, the aim is only to keep a loop's time in one row, and not to line up runs. So a
+    lone name stays whole, and many numbers fold even if they recur, as they do in each epoch.
     """
 
-    def __init__(self, ids: Ints, strings: StringPool, folds_lone_names: bool = True) -> None:
+    def __init__(self, ids: Ints, strings: StringPool, adds_up: bool = False) -> None:
+        self._strings, self._adds_up = strings, adds_up
         # A family is the text between its names' numbers. Each has the places that count steps.
         self._places: dict[tuple[str, ...], list[int]] = {}
         codes, firsts = factorize(ids)
@@ -38,13 +41,17 @@ class StepNumbers:
         hashes = (hash(tuple(NUMBER.split(name)[::2])) for name in each_text(names, strings))
         families, firsts = factorize(np.fromiter(hashes, np.int64, len(names)))
         members, bounds = group_rows(families, len(firsts))
-        has_repeats = np.bincount(families, repeats).data
-        for (first, past), is_repeated in zip(pairwise(bounds.data), has_repeats, strict=True):
-            if not is_repeated and (folds_lone_names or past - first > 1):
-                own = names[members[first:past]]
-                pieces = NUMBER.split(strings[max(own[0], 0)])
-                if places := list(_counting_places(pieces, own, strings)):
-                    self._places[tuple(pieces[::2])] = places
+        recurs = (np.bincount(families, repeats) > 0).data
+        for (first, past), has_repeats in zip(pairwise(bounds.data), recurs, strict=True):
+            family = names[members[first:past]]
+            pieces = NUMBER.split(strings[max(family[0], 0)])
+            places = [
+                place
+                for place in range(1, len(pieces), 2)
+                if self._counts(pieces, place, family, bool(has_repeats))
+            ]
+            if places:
+                self._places[tuple(pieces[::2])] = places
 
     def fold(self, name: str, escape: Callable[[str], str] = str) -> str:
         """Put ANY_NUMBER for each number that counts steps, and escape the rest."""
@@ -56,19 +63,17 @@ class StepNumbers:
             pieces[place] = ANY_NUMBER
         return "".join(pieces)
 
-
-def _counting_places(first: list[str], family: Ints, strings: StringPool) -> Iterator[int]:
-    """In `step 3 part 1`, the step's number changes and never comes back, and the part's does."""
-    for place in range(1, len(first), 2):
+    def _counts(self, first: list[str], place: int, family: Ints, has_repeats: bool) -> bool:
+        """In `step 3 part 1`, the step's number never comes back, and the part's does."""
         if not MAY_COUNT.search(first[place - 1]) or NAMES_A_PART.search(first[place - 1]):
-            continue
+            return False
         if len(family) == 1:
             # A name that comes alone, as `ProfilerStep#25` may, counts only by a number at its end.
-            counts = first[place + 1 :] == [""]
-        else:
-            hashes = (hash(NUMBER.split(name)[place]) for name in each_text(family, strings))
-            numbers = np.fromiter(hashes, np.int64, len(family))
-            changes = int(np.count_nonzero(numbers[1:] != numbers[:-1]))
-            counts = len(factorize(numbers)[1]) == changes + 1 > 1
-        if counts:
-            yield place
+            return first[place + 1 :] == [""] and not (has_repeats or self._adds_up)
+        hashes = (hash(NUMBER.split(name)[place]) for name in each_text(family, self._strings))
+        numbers = np.fromiter(hashes, np.int64, len(family))
+        count = len(factorize(numbers)[1])
+        if self._adds_up and count > MOST_APART:
+            return True
+        changes = int(np.count_nonzero(numbers[1:] != numbers[:-1]))
+        return not has_repeats and count == changes + 1 > 1
