@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterator, Sequence
 from statistics import median
 from typing import NamedTuple
 
-from perfetto_rocm.gate.kernel_checks import LEAST_SHARE, Compared
-from perfetto_rocm.gate.matching import Kernel
+from perfetto_rocm.gate.kernel_checks import Compared
+from perfetto_rocm.gate.matching import LEAST_SHARE, Kernel
 from perfetto_rocm.gate.pairing import Pair, Pairing, mean_of
 from perfetto_rocm.gate.profile import KernelUse, Profile
 from perfetto_rocm.gate.rules import Rules

@@ -9,8 +9,7 @@ from perfetto_rocm.gate.checks import Check
 from perfetto_rocm.gate.differences import Difference
 from perfetto_rocm.gate.explanations import explanations
 from perfetto_rocm.gate.growth import grown_findings
-from perfetto_rocm.gate.kernel_checks import LEAST_SHARE
-from perfetto_rocm.gate.matching import Kernel
+from perfetto_rocm.gate.matching import LEAST_SHARE, Kernel
 from perfetto_rocm.gate.pairing import Pair, Uses, mean_of
 from perfetto_rocm.gate.profile import LEVELS, MEDIAN, Profile
 from perfetto_rocm.gate.results import (

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from perfetto_rocm.gate.checks import ROUNDING, Check
+from perfetto_rocm.gate.matching import LEAST_SHARE
 from perfetto_rocm.gate.pairing import Pair, Pairing, Uses
 from perfetto_rocm.gate.profile import LEVELS, MEDIAN, KernelUse
 from perfetto_rocm.gate.rules import (
@@ -20,7 +21,6 @@ from perfetto_rocm.model.columns import ABSENT
 from perfetto_rocm.options.choices import KERNEL_METRICS, RESOURCES
 from perfetto_rocm.options.values import Allowance
 
-LEAST_SHARE = 0.02  # A main kernel has this share of the kernel time.
 LEAST_TIME_LOST = 0.001  # A smaller kernel fails only if it loses this share of it.
 LEAST_TIME_RULED_OUT = 0.005  # A pass need not rule out the loss of a smaller share.
 # The headline's bound covers kernels with at least this share of the kernel time.
@@ -29,6 +29,7 @@ LEAST_LAUNCHES = 3  # Fewer show no typical launch.
 # A rise that leaves the median alone must be this many thresholds. In real reruns, the slow
 # launches of a short kernel move its total by a quarter.
 TAIL_THRESHOLDS = 5
+USUAL_TAIL_NS = 10_000  # Real reruns move its upper quartile by 3 µs, or two fifths.
 UPPER_QUARTILE = LEVELS.index(0.75)
 NO_RISE = Allowance(0, False)
 
@@ -156,7 +157,9 @@ def _weigh_launches(kernel: Compared, rules: Rules) -> None:
     has_slower_tail = has_several and rise(mean_without_slowest) > TAIL_THRESHOLDS * threshold
     are_slower = middle > threshold or (has_slower_tail and upper > threshold)
     kernel.time.launches_moved = are_slower, -middle > threshold
-    kernel.time.is_usual_tail = not (are_slower or has_slower_tail)
+    quartile = _typical(base, partial(_quantile, UPPER_QUARTILE))
+    are_many_slower = upper > TAIL_THRESHOLDS * threshold and upper * quartile > USUAL_TAIL_NS
+    kernel.time.is_usual_tail = not (are_slower or has_slower_tail or are_many_slower)
 
 
 def _launch_time_check(kernel: Compared, rules: Rules) -> Iterator[Check]:

@@ -331,11 +331,14 @@ def _method(data: DiffResult) -> str:
     totals = {check["metric"]: check for check in data["metrics"] if check["limit"] is not None}
     main = "busy time" if "busy_time" in totals else "kernel time"
     if data["method"] == "single_run":
+        has_held = any(check["status"] == "total_only" for check in all_checks(data))
         return (
             f"With one run on {'each' if base == new else 'one'} side, a pass means only that no "
             f"threshold was crossed: a main {NOUNS[data['by']][0]}'s time or the {main} may rise "
             f"by less than {threshold}, the span may not grow fourfold, and no count may rise. "
-            "Several runs a side can rule a slowdown out."
+            + "A total may rise by more if its median held, as a few slow launches may be noise. "
+            * has_held
+            + "Several runs a side can rule a slowdown out."
         )
     runs = f"{base} pairs of runs" if data["method"] == "pairs" else f"{base} runs with {new}"
     text = f"Compared {runs}. A rise of {threshold} in time fails if noise cannot explain it."

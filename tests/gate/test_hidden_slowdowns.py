@@ -48,8 +48,14 @@ def test_one_launch_that_is_left_shows_nothing(program):
 
 
 def test_a_tail_such_as_real_reruns_have(program):
+    new = program({"fill": lambda step: 7_000 if step % 3 else 11_300}, steps=100)
+    result = diff(program({"fill": 7_000}, steps=100), new)
+    assert result.verdict == "pass" and "may rise by more if its median held" in str(result)
+
+
+def test_a_third_of_the_launches_take_much_longer(program):
     new = program({"softmax": lambda step: 39_000 if step % 3 else 63_000}, steps=100)
-    assert diff(program(steps=100), new).verdict == "pass"
+    assert diff(program(steps=100), new).verdict == "inconclusive"
 
 
 def test_a_renamed_kernel_is_not_among_what_is_ruled_out(program):
