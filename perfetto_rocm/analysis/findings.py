@@ -76,7 +76,7 @@ def _of_processes(run: Measurements) -> Iterator[Finding]:
             ceiling = min(ceiling, transfer)
         finding = finding_of(cost, ceiling, witness.process)
         if len(groups) > 1:
-            finding["text"] += " That is one of several processes, whose savings add up."
+            finding["text"] += " These figures are for one process; the saving is that of all."
         yield finding
 
 

@@ -5,9 +5,9 @@ from statistics import median
 from typing import NamedTuple
 
 from perfetto_rocm.gate.kernel_checks import Compared
-from perfetto_rocm.gate.matching import LEAST_SHARE, Kernel
+from perfetto_rocm.gate.matching import Kernel
 from perfetto_rocm.gate.pairing import Pair, Pairing, mean_of
-from perfetto_rocm.gate.profile import KernelUse, Profile
+from perfetto_rocm.gate.profile import LEAST_SHARE, KernelUse, Profile
 from perfetto_rocm.gate.rules import Rules
 from perfetto_rocm.gate.validity import gpu_models
 from perfetto_rocm.options.choices import RESOURCES

@@ -9,9 +9,9 @@ from perfetto_rocm.gate.checks import Check
 from perfetto_rocm.gate.differences import Difference
 from perfetto_rocm.gate.explanations import explanations
 from perfetto_rocm.gate.growth import grown_findings
-from perfetto_rocm.gate.matching import LEAST_SHARE, Kernel
+from perfetto_rocm.gate.matching import Kernel
 from perfetto_rocm.gate.pairing import Pair, Uses, mean_of
-from perfetto_rocm.gate.profile import LEVELS, MEDIAN, Profile
+from perfetto_rocm.gate.profile import LEAST_SHARE, LEVELS, MEDIAN, Profile
 from perfetto_rocm.gate.results import (
     CheckResult,
     DifferenceResult,
@@ -193,7 +193,7 @@ def _names(kernel: Kernel) -> KernelNames:
     return {
         "name": kernel.title,
         "full_names": list(dict.fromkeys(name.full for name in kernel.names)),
-        "mangled_names": [name.mangled for name in kernel.names],
+        "mangled_names": list(dict.fromkeys(name.mangled for name in kernel.names)),
     }
 
 

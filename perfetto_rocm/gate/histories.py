@@ -9,9 +9,9 @@ from typing import NamedTuple
 from perfetto_rocm.analysis.measuring.workload import KernelName
 from perfetto_rocm.gate.differences import LEAST_WORK_CHANGE, Difference
 from perfetto_rocm.gate.ignoring import find_ignored
-from perfetto_rocm.gate.matching import LEAST_SHARE, Kernel, match_kernels
+from perfetto_rocm.gate.matching import Kernel, match_kernels
 from perfetto_rocm.gate.pairing import Pairing, Totals
-from perfetto_rocm.gate.profile import Profile
+from perfetto_rocm.gate.profile import LEAST_SHARE, Profile
 from perfetto_rocm.options.config import Config
 
 TOTALS = ("kernel_time", "copy_time", "busy_time", "span")

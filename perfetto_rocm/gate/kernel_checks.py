@@ -8,9 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from perfetto_rocm.gate.checks import ROUNDING, Check
-from perfetto_rocm.gate.matching import LEAST_SHARE
 from perfetto_rocm.gate.pairing import Pair, Pairing, Uses
-from perfetto_rocm.gate.profile import LEVELS, MEDIAN, KernelUse
+from perfetto_rocm.gate.profile import LEAST_SHARE, LEAST_TIME_LOST, LEVELS, MEDIAN, KernelUse
 from perfetto_rocm.gate.rules import (
     ALPHA_OF_LARGE_KERNELS,
     ALPHA_OF_SMALL_KERNELS,
@@ -21,7 +20,6 @@ from perfetto_rocm.model.columns import ABSENT
 from perfetto_rocm.options.choices import KERNEL_METRICS, RESOURCES
 from perfetto_rocm.options.values import Allowance
 
-LEAST_TIME_LOST = 0.001  # A smaller kernel fails only if it loses this share of it.
 LEAST_TIME_RULED_OUT = 0.005  # A pass need not rule out the loss of a smaller share.
 # The headline's bound covers kernels with at least this share of the kernel time.
 HEADLINE_SHARE = 0.05
@@ -29,7 +27,7 @@ LEAST_LAUNCHES = 3  # Fewer show no typical launch.
 # A rise that leaves the median alone must be this many thresholds. In real reruns, the slow
 # launches of a short kernel move its total by a quarter.
 TAIL_THRESHOLDS = 5
-USUAL_TAIL_NS = 10_000  # Real reruns move its upper quartile by 3 µs, or two fifths.
+USUAL_TAIL_NS = 10_000  # Real reruns move a short kernel's upper quartile by 3 µs.
 UPPER_QUARTILE = LEVELS.index(0.75)
 NO_RISE = Allowance(0, False)
 

@@ -30,9 +30,6 @@ GENERATED = [
     (re.compile(r"(?<=\$_)\d+|(?<='lambda)\d+|(?<=\{lambda#)\d+"), ""),
 ]
 NUMBER_OR_FOLDED = re.compile(r"([0-9]+|(?<!\\)\*)")
-# A name with more shapes than this has dynamic ones. Real models of fixed sizes have up to 18.
-MOST_SHAPES, OTHER_SHAPES = 50, "(other shapes)"
-LEAST_SHARE = 0.02  # A main kernel has this share of the kernel time.
 MIXTURE_POINTS = np.linspace(0.005, 0.995, 100)
 
 
@@ -93,8 +90,6 @@ def match_kernels(
         any(name.shape for name in side) for side in (in_base, in_new)
     ):
         kernels = _without_shapes(kernels)
-    patterns = [*budgeted, *map(Pattern, config.ignore)]
-    kernels = _join_minor_shapes(kernels, [*base, *new], patterns)
     kernels = join_if_matching(_stems(unmatched(), kernels), "stem")
     rules = [(alias, Pattern(text)) for alias, texts in config.aliases.items() for text in texts]
     for kernel in kernels if rules else []:
@@ -112,31 +107,6 @@ def _without_shapes(kernels: list[Kernel]) -> list[Kernel]:
     for kernel in kernels:
         groups[kernel.names[0].full] += kernel.names
     return [Kernel(sorted(names, key=lambda name: name.shape)) for names in groups.values()]
-
-
-def _join_minor_shapes(
-    kernels: list[Kernel], runs: Sequence[Profile], patterns: Sequence[Pattern]
-) -> list[Kernel]:
-    """Each dynamic shape is too small to be gated, and its count changes with the data."""
-    counts = Counter(kernel.names[0].full for kernel in kernels if kernel.names[0].shape)
-    kept, groups = [], defaultdict(list)
-    for kernel in kernels:
-        first = kernel.names[0]
-        if counts[first.full] > MOST_SHAPES and not any(_is_main(kernel, run) for run in runs):
-            # A pattern that names some shapes must not come to cover the others.
-            groups[first.full, *map(kernel.matches, patterns)].append(kernel)
-        else:
-            kept.append(kernel)
-    for group in groups.values():
-        names = [name for kernel in group for name in kernel.names]
-        joined = Kernel([names[0]._replace(shape=OTHER_SHAPES), *names], "minor_shapes")
-        kept.append(joined if len(group) > 1 else group[0])
-    return kept
-
-
-def _is_main(kernel: Kernel, run: Profile) -> bool:
-    use = kernel.use_in(run)
-    return use is not None and use.total >= LEAST_SHARE * run.totals["kernel_time"]
 
 
 def _folded_paths(unmatched: list[Kernel]) -> dict[KernelName, str]:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from perfetto_rocm.gate.ignoring import find_ignored
 from perfetto_rocm.gate.matching import Kernel, match_kernels
+from perfetto_rocm.gate.minor_shapes import join_minor_shapes
 from perfetto_rocm.gate.profile import KernelUse, Profile
 from perfetto_rocm.model.columns import ABSENT
 from perfetto_rocm.model.patterns import Pattern
@@ -37,6 +38,7 @@ class Pairing:
         texts = sorted(config.kernel_budgets, key=lambda pattern: pattern.count("*") - len(pattern))
         budgeted = [Pattern(text) for text in texts]
         kernels = match_kernels(base, new, config, budgeted)
+        kernels = join_minor_shapes(kernels, base, new, ignore, budgeted)
         found, pairs = find_ignored(kernels, config), []
         for row, kernel in enumerate(kernels):
             budgets = {

@@ -32,6 +32,8 @@ from perfetto_rocm.options.choices import RESOURCES
 LEVELS = (0, 0.05, 0.1, 0.25, 0.5, 0.75, 0.9, 0.95, 1)
 MEDIAN = LEVELS.index(0.5)
 MOST_RELATED = 8
+LEAST_SHARE = 0.02  # A main kernel has this share of the kernel time.
+LEAST_TIME_LOST = 0.001  # A smaller kernel fails only if it loses this share of it.
 DOUBTFUL = (
     *(Note.RUNS, Note.PAUSED, Note.OTHER_THREADS, Note.UNPLACED),
     *(Note.SERIALISED, Note.PASSES_DIFFER, Note.PASS_MISSING),

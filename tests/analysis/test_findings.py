@@ -184,4 +184,4 @@ def test_a_fix_counts_only_if_the_job_ends_sooner(start, ceilings):
     second = Kineto(71).launch(start, ("b", start + 10, start + 400)).write("b.json")
     findings = summary([first, second]).to_dict()["findings"]
     assert [row["ceiling_ns"] for row in findings] == ceilings
-    assert all("one of several processes" in row["text"] for row in findings)
+    assert all("are for one process" in row["text"] for row in findings)

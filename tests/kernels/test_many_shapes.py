@@ -78,3 +78,10 @@ def test_short_launches_count_by_their_time(long_launches, is_too_short, page):
     short = [launch(workgroups=3040, duration=2_000)] * 90
     found = page(*short, *[launch(duration=60_000)] * long_launches)
     assert found["mean_ns"] < 10_000 and ("too_short" in kinds(found)) == is_too_short
+
+
+def test_low_occupancy_describes_the_main_shape(page):
+    varied = (launch(workgroups=30_000 + step, lds=32768) for step in range(50))
+    found = page(*varied, launch(workgroups=30_400, lds=65536, duration=2_000_000))
+    (text,) = (row["text"] for row in found["findings"] if row["kind"] == "low_occupancy")
+    assert text.startswith("A SIMD holds 2 of 8 waves")

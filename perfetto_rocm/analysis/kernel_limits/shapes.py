@@ -65,9 +65,9 @@ class Shapes:
 
     @cached_property
     def main(self) -> Shape:
-        """The longest shape among those whose occupancy has most time.
+        """Find the occupancy that has most time, and return the shape that has most of that.
 
-        Where grids vary, the longest of all may be a rare one that stands for no other.
+        Where grids vary, the shape with most time of all may be unlike nearly every launch.
         """
         waves = self.column(lambda launch: (own := launch.occupancy) and own.waves_per_simd)
         codes, firsts = factorize(np.nan_to_num(waves).astype(np.int32))

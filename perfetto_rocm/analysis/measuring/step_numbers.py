@@ -1,7 +1,7 @@
 """Tell the numbers that count steps, as in `step 3`, from those that name a thing, as `layer 3`.
 
 A loop names its layers again in every step, and never names a step again. So the numbers of a
-family of names count steps only if no name of that family comes twice in a process.
+family of names count steps if no name of that family comes twice in a process.
 """
 
 import re
@@ -17,7 +17,7 @@ from perfetto_rocm.model.texts import each_text
 
 NUMBER = re.compile(r"([0-9]+)")
 ANY_NUMBER = "*"
-MOST_APART = 8  # More rows for one loop would hide its time among the others.
+MOST_ROWS_OF_A_LOOP = 8  # More would hide its time among the others.
 # These match the text before a number. `step 3` and `iter3` may count, and `conv3` does not.
 MAY_COUNT = re.compile(r"(?i)(^|[^a-z]|step|iter|iteration|epoch|batch)$")
 # A capture of one step names its layers only once too.
@@ -48,7 +48,7 @@ class StepNumbers:
             places = [
                 place
                 for place in range(1, len(pieces), 2)
-                if self._counts(pieces, place, family, bool(has_repeats))
+                if self._counts_steps(pieces, place, family, bool(has_repeats))
             ]
             if places:
                 self._places[tuple(pieces[::2])] = places
@@ -63,7 +63,7 @@ class StepNumbers:
             pieces[place] = ANY_NUMBER
         return "".join(pieces)
 
-    def _counts(self, first: list[str], place: int, family: Ints, has_repeats: bool) -> bool:
+    def _counts_steps(self, first: list[str], place: int, family: Ints, has_repeats: bool) -> bool:
         """In `step 3 part 1`, the step's number never comes back, and the part's does."""
         if not MAY_COUNT.search(first[place - 1]) or NAMES_A_PART.search(first[place - 1]):
             return False
@@ -73,7 +73,7 @@ class StepNumbers:
         hashes = (hash(NUMBER.split(name)[place]) for name in each_text(family, self._strings))
         numbers = np.fromiter(hashes, np.int64, len(family))
         count = len(factorize(numbers)[1])
-        if self._adds_up and count > MOST_APART:
+        if self._adds_up and count > MOST_ROWS_OF_A_LOOP:
             return True
         changes = int(np.count_nonzero(numbers[1:] != numbers[:-1]))
         return not has_repeats and count == changes + 1 > 1
