@@ -84,7 +84,7 @@ def run(command, **limits):
 
 
 def run_twice(capture, traces):
-    """Two conversions that share nothing show the most that this machine's second core gives."""
+    """Two conversions that share nothing show what this machine's second core gives."""
     started, before = time.perf_counter(), sum(os.times()[2:4])
     processes = [
         start([*OURS, "convert", "-q", capture, "-o", trace], [core])
