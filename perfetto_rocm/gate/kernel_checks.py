@@ -28,6 +28,7 @@ LEAST_LAUNCHES = 3  # Fewer show no typical launch.
 # launches of a short kernel move its total by a quarter.
 TAIL_THRESHOLDS = 5
 USUAL_TAIL_NS = 10_000  # Real reruns move a short kernel's upper quartile by 3 µs.
+USUAL_RISE_NS = 2_000  # They move its mean launch by 1 µs.
 UPPER_QUARTILE = LEVELS.index(0.75)
 NO_RISE = Allowance(0, False)
 
@@ -152,12 +153,16 @@ def _weigh_launches(kernel: Compared, rules: Rules) -> None:
 
     middle, upper = (rise(partial(_quantile, level)) for level in (MEDIAN, UPPER_QUARTILE))
     has_several = all(use.launches > 1 for use in (*base, *new) if use)
-    has_slower_tail = has_several and rise(mean_without_slowest) > TAIL_THRESHOLDS * threshold
+    mean = rise(mean_without_slowest) if has_several else 0
+    has_slower_tail = mean > TAIL_THRESHOLDS * threshold
     are_slower = middle > threshold or (has_slower_tail and upper > threshold)
     kernel.time.launches_moved = are_slower, -middle > threshold
     quartile = _typical(base, partial(_quantile, UPPER_QUARTILE))
     are_many_slower = upper > TAIL_THRESHOLDS * threshold and upper * quartile > USUAL_TAIL_NS
-    kernel.time.is_usual_tail = not (are_slower or has_slower_tail or are_many_slower)
+    is_past_noise = mean > threshold and mean * _typical(base, mean_without_slowest) > USUAL_RISE_NS
+    kernel.time.is_usual_tail = not (
+        are_slower or has_slower_tail or are_many_slower or is_past_noise
+    )
 
 
 def _launch_time_check(kernel: Compared, rules: Rules) -> Iterator[Check]:

@@ -58,6 +58,12 @@ def test_a_third_of_the_launches_take_much_longer(program):
     assert diff(program(steps=100), new).verdict == "inconclusive"
 
 
+def test_a_fifth_of_the_launches_take_twice_as_long(program):
+    """Neither the median nor the upper quartile moves, and the total rises by a fifth."""
+    new = program({"softmax": lambda step: 39_000 if step % 5 else 78_000}, steps=100)
+    assert diff(program(steps=100), new).verdict == "inconclusive"
+
+
 def test_a_renamed_kernel_is_not_among_what_is_ruled_out(program):
     result = diff(program.several(3), program.several(3, {"gemm": None, "gemm2": 60_000}))
     assert "is ruled out in what both sides run; the work changed" in first_lines(result)
