@@ -149,12 +149,13 @@ def low_occupancy(shapes: Shapes, has_counters: bool) -> Iterator[Finding]:
     launch = shapes.main.launch
     if not (limits := LIMITS.get(launch.gpu.arch)) or not (found := launch.occupancy):
         return
+    if found.resident_waves > (low := LOW_OCCUPANCY * limits.waves):
+        return
     resident = shapes.column(lambda launch: (own := launch.occupancy) and own.resident_waves)
     room = shapes.column(lambda launch: (own := launch.occupancy) and own.workgroups)
     # More room gains nothing if all workgroups already run at once.
     all_fit = shapes.workgroups <= room * shapes.column(_workgroup_processors)
-    low = LOW_OCCUPANCY * limits.waves
-    if found.resident_waves > low or not shapes.most_are((resident <= low) & ~all_fit):
+    if not shapes.most_are((resident <= low) & ~all_fit):
         return
     waves = found.waves_per_simd
     causes = " and ".join(RESOURCES[name] for name, most in found.allowed.items() if most == waves)
