@@ -41,6 +41,13 @@ def types_at(arguments: Arguments, rows: Ints) -> Ints:
     return np.where(rows == ABSENT, ABSENT, ArgumentType.TEXT)
 
 
+def texts_at(arguments: Arguments, rows: Ints) -> Ints:
+    """Return the string id of each row's text or JSON, or ABSENT for any other value."""
+    types = types_at(arguments, rows)
+    is_text = (types == ArgumentType.JSON) | (types == ArgumentType.TEXT)
+    return np.where(is_text, gather(arguments.value, rows), ABSENT)
+
+
 def distinct_values(
     arguments: Arguments, rows: Ints, strings: StringPool
 ) -> tuple[Ints, list[Value | None]]:

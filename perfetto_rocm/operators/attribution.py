@@ -8,11 +8,11 @@ import numpy as np
 
 from perfetto_rocm._native.joins import factorize, find_rows, gather, group_rows
 from perfetto_rocm._native.nesting import number_paths
-from perfetto_rocm.model.arguments import arguments_named, types_at
+from perfetto_rocm.model.arguments import arguments_named, texts_at
 from perfetto_rocm.model.autograd import Callers
 from perfetto_rocm.model.capture import Capture
 from perfetto_rocm.model.columns import ABSENT, Columns, Ints, absent, as_ints, distinct
-from perfetto_rocm.model.events import ArgumentType, Phase
+from perfetto_rocm.model.events import Phase
 from perfetto_rocm.model.ranges import Ranges, innermost, parents_of
 from perfetto_rocm.model.relations import EdgeKind
 from perfetto_rocm.model.texts import map_text
@@ -150,7 +150,7 @@ class Attribution:
     def _costs(self, operators: Ints) -> Columns:
         capture, strings = self._capture, self._strings
         dims, *recorded = [
-            gather(capture.arguments.value, self._text_rows(operators, name))
+            texts_at(capture.arguments, self._argument_rows(operators, name))
             for name in INPUT_ARGUMENTS
         ]
 
@@ -172,11 +172,6 @@ class Attribution:
             key: gather(as_ints([row[place] for row in rows]), codes)
             for place, key in enumerate(keys)
         }
-
-    def _text_rows(self, rows: Ints, name: str) -> Ints:
-        found = self._argument_rows(rows, name)
-        types = types_at(self._capture.arguments, found)
-        return np.where((types == ArgumentType.JSON) | (types == ArgumentType.TEXT), found, ABSENT)
 
     def _argument_rows(self, rows: Ints, name: str) -> Ints:
         return arguments_named(self._capture, self._capture.calls, rows, name)

@@ -192,6 +192,12 @@ def deep(tmp_path):
     )
 
 
+def leaves_of(path):
+    with open(path, "rb") as file:
+        layout = PageLayout(file.fileno(), 512, 512, path.stat().st_size // 512)
+        return find_leaves(layout, 2).tolist()
+
+
 def walk(path, page_count):
     builder = ColumnBuilder("integer", StringPool())
     with open(path, "rb") as file:
@@ -229,8 +235,7 @@ def test_a_page_that_is_its_own_child(deep):
 @pytest.mark.parametrize("threads", [1, 3])
 def test_leaves_that_changed_places(deep, threads):
     data = bytearray(deep.read_bytes())
-    with open(deep, "rb") as file:
-        leaves = find_leaves(PageLayout(file.fileno(), 512, 512, len(data) // 512), 2)
+    leaves = leaves_of(deep)
     first, second = (slice(512 * (page - 1), 512 * page) for page in leaves[5:7])
     data[first], data[second] = data[second], data[first]
     deep.write_bytes(data)
@@ -248,8 +253,7 @@ def test_rows_that_share_their_overflow_pages(tmp_path, threads):
         INSERT INTO t SELECT printf('%.*c', 20720, 'x') FROM n""",
     )
     data = bytearray(path.read_bytes())
-    with open(path, "rb") as file:
-        leaves = find_leaves(PageLayout(file.fileno(), 512, 512, len(data) // 512), 2).tolist()
+    leaves = leaves_of(path)
     assert len(leaves) == 20  # So each ends with the first overflow page of its one row.
     for page in leaves:
         data[512 * page - 4 : 512 * page] = data[512 * leaves[0] - 4 : 512 * leaves[0]]

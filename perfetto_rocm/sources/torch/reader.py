@@ -6,7 +6,7 @@ import numpy as np
 
 from perfetto_rocm._native.joins import find_rows, gather
 from perfetto_rocm.model import events as model
-from perfetto_rocm.model.arguments import Value, distinct_values
+from perfetto_rocm.model.arguments import Value, distinct_values, texts_at
 from perfetto_rocm.model.catalogue import Agent, Catalogue, Metric, Process, Symbol, Thread
 from perfetto_rocm.model.columns import ABSENT, Columns, Ints, as_ints, distinct
 from perfetto_rocm.model.note_kinds import Note
@@ -25,7 +25,6 @@ from perfetto_rocm.sources.torch.events import HOST_CATEGORIES, Events, Role
 
 DIRECTION = re.compile(r"\b([HDP])to([HDP])\b")
 TRIPLE = re.compile(r"\A\[([^,]*), ([^,]*), ([^,]*)\]\Z")
-TEXT_TYPES = (model.ArgumentType.TEXT, model.ArgumentType.JSON)
 
 
 class ProcessReader:
@@ -114,8 +113,7 @@ class ProcessReader:
         arguments, null = self._events.arguments, self._strings.intern("null")
         for key, size in (("grid", "grid"), ("block", "workgroup")):
             found = self._events.argument_rows(rows, key)
-            is_text = np.isin(gather(arguments.type, found), TEXT_TYPES)
-            texts = np.where(is_text, gather(arguments.value, found), ABSENT)
+            texts = texts_at(arguments, found)
             columns |= sizes_in(size, texts, self._strings, TRIPLE)
             is_given = (found != ABSENT) & (texts != null)
             self._events.notes.add(Note.MISTYPED, is_given & (columns[f"{size}_x"] == ABSENT), key)
