@@ -30,14 +30,19 @@ from wire cimport (
     FIXED64,
     MAX_FIELD,
     VARINT,
+    EncodedField,
     begin_nested,
+    encode_uint,
     end_guessed,
     end_nested,
     end_short,
     put_bytewise,
+    put_encoded,
     put_fixed64,
+    put_long_varint,
     put_raw,
     put_tag,
+    put_time,
     put_uint,
     put_varint,
     put_word,
@@ -73,12 +78,11 @@ cdef inline int64_t length(int64_t begin, int64_t end) noexcept nogil:
 
 
 cdef inline uint8_t* put_plain_event(
-    uint8_t* p, int64_t sequence, int64_t time, int64_t track, int type, int64_t value
+    uint8_t* p, const EncodedField* sequence, int64_t time, int64_t track, int type, int64_t value
 ) noexcept nogil:
     """Write an END or a counter value, which need nothing interned."""
     cdef uint8_t* packet = begin_nested(p, pf.TRACE_PACKET)
-    p = put_uint(packet, pf.PACKET_TIMESTAMP, time)
-    p = put_uint(p, pf.PACKET_SEQUENCE_ID, sequence)
+    p = put_encoded(put_time(packet, pf.PACKET_TIMESTAMP, time), sequence)
     cdef uint8_t* event = begin_nested(p, pf.PACKET_TRACK_EVENT)
     p = put_uint(event, pf.EVENT_TYPE, type)
     if track != ABSENT:
@@ -133,7 +137,7 @@ cdef class SliceWriter:
     cdef Py_ssize_t table_count
     cdef Pool* strings
     cdef int64_t string_count
-    cdef int64_t sequence
+    cdef EncodedField sequence
     cdef int64_t usual_track  # This is the sequence's default, which its events need not name.
     cdef Bytes out
     cdef Bytes fresh  # The current slice is the first to use these strings.
@@ -141,14 +145,14 @@ cdef class SliceWriter:
     cdef Bytes encoded_groups  # Most kernels share most annotations with an earlier one.
     cdef uint32_t slice_number
 
-    def __cinit__(self, strings, tables, int64_t sequence, SentStrings sent):
+    def __cinit__(self, strings, tables, uint32_t sequence, SentStrings sent):
         self.table_count = len(tables)
         if not self.table_count:
             raise ValueError("no table")
         self.tables = <Table*>zeroed(self.table_count, sizeof(Table))
         for index, slices in enumerate(tables):
             place.describe(&self.tables[<Py_ssize_t>index], slices)
-        self.strings, self.sequence = pool_of(strings), sequence
+        self.strings, self.sequence = pool_of(strings), encode_uint(pf.PACKET_SEQUENCE_ID, sequence)
         self.sent, self.string_count = sent, sent.strings
         self.categories = Interner(pf.INTERNED_CATEGORIES, sent.array(0), 0)
         self.names = Interner(pf.INTERNED_NAMES, sent.array(1), 0)
@@ -216,6 +220,7 @@ cdef class SliceWriter:
         p = put_tag(p, annotation.field, FIXED64 if is_real else VARINT)
         memcpy(annotation.prefix, prefix, PREFIX_BYTES)
         annotation.prefix_size = p - prefix
+        annotation.is_sent_integer = annotation.field == pf.ANNOTATION_INT_VALUE
         return 0
 
     cdef inline uint8_t* put_declared(
@@ -251,8 +256,12 @@ cdef class SliceWriter:
     cdef inline uint8_t* put_group(
         self, uint8_t* p, const Group* group, int64_t value
     ) except NULL nogil:
+        cdef Annotation* one = group.first
         if group.remembered == NULL:
-            return self.put_declared(p, group.first, value)
+            if unlikely(not one.is_sent_integer or value == ABSENT):
+                return self.put_declared(p, one, value)
+            memcpy(p, one.prefix, PREFIX_BYTES)  # Nearly all are ids, which are large.
+            return end_short(p + 2, put_long_varint(p + one.prefix_size, value))
         cdef Remembered found = group.remembered[value & group.mask]
         if unlikely(found.row != value):
             return self.put_new_group(p, group, value)
@@ -341,7 +350,7 @@ cdef class SliceWriter:
     cdef int begin_sequence(self, int64_t usual_track) except -1 nogil:
         cdef uint8_t* start = room(&self.out, MAX_FIELD * PACKET_FIELDS)
         cdef uint8_t* packet = begin_nested(start, pf.TRACE_PACKET)
-        cdef uint8_t* p = put_uint(packet, pf.PACKET_SEQUENCE_ID, self.sequence)
+        cdef uint8_t* p = put_encoded(packet, &self.sequence)
         p = put_uint(p, pf.PACKET_SEQUENCE_FLAGS, pf.STATE_CLEARED)
         cdef uint8_t* defaults = begin_nested(p, pf.PACKET_DEFAULTS)
         cdef uint8_t* of_events = begin_nested(defaults, pf.DEFAULTS_TRACK_EVENT)
@@ -370,8 +379,7 @@ cdef class SliceWriter:
         track = ABSENT if track == self.usual_track else track
         cdef uint8_t* packet = begin_nested(room(&self.out, most), pf.TRACE_PACKET)
         packet += table.packet_length_bytes - 1
-        cdef uint8_t* p = put_uint(packet, pf.PACKET_TIMESTAMP, start)
-        p = put_uint(p, pf.PACKET_SEQUENCE_ID, self.sequence)
+        cdef uint8_t* p = put_encoded(put_time(packet, pf.PACKET_TIMESTAMP, start), &self.sequence)
         cdef uint8_t* event = begin_nested(p, pf.PACKET_TRACK_EVENT) + table.event_length_bytes - 1
         p = put_uint(event, pf.EVENT_TYPE, pf.SLICE_BEGIN)
         if track != ABSENT:
@@ -395,7 +403,7 @@ cdef class SliceWriter:
         p = end_guessed(packet, p, &table.packet_length_bytes)
 
         cdef int64_t end = max(start, cell(row, place.END))
-        p = put_plain_event(p, self.sequence, end, track, pf.SLICE_END, 0)
+        p = put_plain_event(p, &self.sequence, end, track, pf.SLICE_END, 0)
         self.out.size = p - self.out.data
         return 0
 
@@ -404,7 +412,11 @@ cdef class SliceWriter:
         cdef Table* table_of[BLOCK_ROWS]
         cdef Table* table
         cdef Py_ssize_t index
-        cdef int64_t row
+        cdef int64_t row = at(order, first), differences = 0
+        for index in range(count):
+            differences |= at(order, first + index) ^ (row + index)
+        if not differences and 0 <= row <= self.tables.size - count:
+            return self.put_consecutive(self.tables, row, count)
         for index in range(count):
             row, table = at(order, first + index), self.tables
             while table < self.tables + self.table_count - 1 and row >= table.size:
@@ -419,6 +431,13 @@ cdef class SliceWriter:
                 place.fill_block(&self.tables[index])
         for index in range(count):
             self.put_slice(table_of[index], place.next_row(table_of[index]))
+        return 0
+
+    cdef int put_consecutive(self, Table* table, int64_t first, Py_ssize_t count) except -1 nogil:
+        table.rows[0], table.row_count = first, count
+        place.fill_block(table)
+        for _ in range(count):
+            self.put_slice(table, place.next_row(table))
         return 0
 
     cdef uint8_t* put_fresh_strings(
@@ -446,7 +465,7 @@ cdef class SliceEncoder:
         except IndexError:  # Each thread needs its own.
             return SentStrings(INTERNERS + len(self.tables), len(self.strings))
 
-    def encode(self, order, int64_t sequence):
+    def encode(self, order, uint32_t sequence):
         cdef SentStrings sent = self.take_spare()
         cdef SliceWriter writer = SliceWriter(self.strings, self.tables, sequence, sent)
         cdef Ints rows = ints(order)
@@ -465,16 +484,17 @@ cdef class SliceEncoder:
         return memoryview(writer)
 
 
-def encode_counter(int64_t track, times, values, int64_t sequence):
+def encode_counter(int64_t track, times, values, uint32_t sequence_id):
     bits = values.astype("float64").view("int64")
     cdef Ints time = ints(times), value = ints_of_size(bits, time.size)
     cdef uint8_t* out = <uint8_t*>zeroed(time.size, PACKET_FIELDS * MAX_FIELD)
     cdef uint8_t* p = out
+    cdef EncodedField sequence = encode_uint(pf.PACKET_SEQUENCE_ID, sequence_id)
     cdef Py_ssize_t row
     try:
         with nogil:
             for row in range(time.size):
-                p = put_plain_event(p, sequence, at(time, row), track, pf.COUNTER, at(value, row))
+                p = put_plain_event(p, &sequence, at(time, row), track, pf.COUNTER, at(value, row))
         return out[:p - out]
     finally:
         release(out)

@@ -34,6 +34,7 @@ cdef struct Annotation:
     int field
     size_t prefix_size  # This is 0 until the chunk has sent the name.
     uint8_t[PREFIX_BYTES] prefix  # These bytes come before the value.
+    bint is_sent_integer  # It has its prefix, and its value is a plain varint.
 
 cdef struct Remembered:  # This says where a group's bytes are, for one row of its values.
     int64_t row
@@ -69,7 +70,7 @@ cdef struct Table:
     # Slices of a table are alike, so the last one predicts the bytes that two lengths take.
     size_t packet_length_bytes, event_length_bytes
     Py_ssize_t row_count, next_row
-    bint has_gaps  # The rows are not consecutive.
+    bint has_gaps  # The rows are not consecutive. Otherwise only the first needs to be listed.
     int64_t[BLOCK_ROWS] rows
     int64_t[BLOCK_ROWS * MAX_COLUMNS] block
 
@@ -150,9 +151,12 @@ cdef inline void add_row(Table* table, int64_t row) noexcept nogil:
 
 cdef inline void fill_column(const Table* table, Ints values, int64_t* out) noexcept nogil:
     cdef Py_ssize_t index, first = table.rows[0], count = table.row_count
-    if table.has_gaps or first + count > values.size:
+    if table.has_gaps:
         for index in range(count):
             out[index] = at_or_absent(values, table.rows[index])
+    elif first + count > values.size:
+        for index in range(count):
+            out[index] = at_or_absent(values, first + index)
     else:
         for index in range(count):
             out[index] = at(values, first + index)

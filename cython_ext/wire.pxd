@@ -2,7 +2,7 @@
 # room: the caller reserves it, MAX_FIELD bytes for each field, and any of those may be overwritten.
 
 from growable cimport unlikely
-from libc.stdint cimport uint8_t, uint64_t
+from libc.stdint cimport uint8_t, uint32_t, uint64_t
 from libc.string cimport memcpy, memmove
 
 
@@ -16,6 +16,11 @@ cdef enum:
     FIXED64 = 1
     DELIMITED = 2
     FIXED32 = 5
+
+
+cdef struct EncodedField:  # A short field that is encoded once, and then copied.
+    uint8_t[8] data
+    size_t size
 
 
 cdef inline uint8_t* put_word(uint8_t* p, uint64_t value) noexcept nogil:
@@ -66,6 +71,24 @@ cdef inline uint8_t* put_tag(uint8_t* p, int field, int wire_type) noexcept nogi
 
 cdef inline uint8_t* put_uint(uint8_t* p, int field, uint64_t value) noexcept nogil:
     return put_varint(put_tag(p, field, VARINT), value)
+
+
+cdef inline uint8_t* put_time(uint8_t* p, int field, uint64_t time) noexcept nogil:
+    """This is `put_uint` for a value that is hardly ever small."""
+    return put_long_varint(put_tag(p, field, VARINT), time)
+
+
+cdef inline EncodedField encode_uint(int field, uint32_t value) noexcept nogil:
+    cdef EncodedField encoded
+    cdef uint8_t[MAX_FIELD] scratch
+    encoded.size = put_uint(scratch, field, value) - scratch
+    memcpy(encoded.data, scratch, sizeof(encoded.data))
+    return encoded
+
+
+cdef inline uint8_t* put_encoded(uint8_t* p, const EncodedField* field) noexcept nogil:
+    memcpy(p, field.data, sizeof(field.data))
+    return p + field.size
 
 
 cdef inline uint8_t* put_fixed64(uint8_t* p, int field, uint64_t value) noexcept nogil:

@@ -89,11 +89,12 @@ def peaks_of(agent: Agent, overrides: Mapping[str, float]) -> dict[str, float]:
 def products_like(agent: Agent) -> list[Product]:
     """Return those that fit its name, or else its architecture, compute units and clock."""
     units, clock = (agent.numbers.get(name) for name in ("cu_count", "max_engine_clk_fcompute"))
+    name = agent.product.upper()
     named = [
         product
         for product in PRODUCTS
         # The end of a name must not be the start of another product's.
-        if re.search(rf"(?i){product.name}(?![a-z0-9]| XT| GRE)", agent.product)
+        if product.name in name and re.search(rf"{product.name}(?![A-Z0-9]| XT| GRE)", name)
     ]
     alike = [
         product
