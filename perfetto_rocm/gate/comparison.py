@@ -5,6 +5,7 @@ import shutil
 import sys
 from collections.abc import Mapping
 from contextlib import ExitStack
+from functools import partial
 from itertools import chain
 from typing import TYPE_CHECKING
 
@@ -122,6 +123,7 @@ class Comparison:
             print(line, file=sys.stderr)
 
     def _write_trace(self, path: str, gate: Gate) -> None:
+        from perfetto_rocm.gate.marking import mark_regressed
         from perfetto_rocm.timeline.side_by_side import Side, align
 
         sides = []
@@ -129,18 +131,20 @@ class Comparison:
             typical = sorted(runs, key=lambda run: run.profile.totals["busy_time"])[len(runs) // 2]
             sides.append(Side(label, typical.probes, typical.first_work))
         probes, moved = align(sides)
-        marked = {
-            name.mangled
+        regressed = {
+            name
             for check in gate.checks
             if check.kernel and check.status == "regression"
             for name in check.kernel.names
         }
+        mark = partial(mark_regressed, regressed, self._reader.measuring)
+        probes = [probe.for_each(mark) for probe in probes]
         config = self._config._replace(
             split_by=None, max_size=None, overview=False, keep_going=False
         )
         job = Job(config, self._workers, FOR_A_TRACE, probes, files=self._reader.files)
         prepare_again_for_a_trace(job)
-        write_trace(job, path, config, self._progress, marked, moved)
+        write_trace(job, path, config, self._progress, moved)
 
 
 def _looks(config: Config) -> list[Look]:

@@ -34,6 +34,7 @@ MEDIAN = LEVELS.index(0.5)
 MOST_RELATED = 8
 LEAST_SHARE = 0.02  # A main kernel has this share of the kernel time.
 LEAST_TIME_LOST = 0.001  # A smaller kernel fails only if it loses this share of it.
+START_STOP = " (start/stop)"  # This tells such a range from a pushed one of the same name.
 DOUBTFUL = (
     *(Note.RUNS, Note.PAUSED, Note.OTHER_THREADS, Note.UNPLACED),
     *(Note.SERIALISED, Note.PASSES_DIFFER, Note.PASS_MISSING),
@@ -239,7 +240,7 @@ def _uses_of_ranges(run: Measurements) -> dict[KernelName, KernelUse]:
     return {
         KernelName(name, name): KernelUse(*_rounded(spread), [ABSENT] * len(RESOURCES))
         for path, spread in run[RangeTimes].durations.spreads(LEVELS).items()
-        for name in [path.text + " (start/stop)" * (path.kind == "start" and path.text in pushed)]
+        for name in [path.text + START_STOP * (path.kind == "start" and path.text in pushed)]
         if spread.total
     }
 

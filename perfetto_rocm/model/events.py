@@ -207,6 +207,7 @@ class Kernels(GpuWork):
     collective_sequence: Annotated[Ints, Column("its number in that group, as PyTorch counts")]
     symbol: Annotated[Ints, internal("its names and registers", refers_to="symbols")]
     variant: Annotated[Ints, internal("its row of the table's variants, if it has those")]
+    is_regressed: Annotated[Ints, internal("1 if `diff` blames it for a regression", missing=0)]
     counters_begin: Annotated[Ints, internal("its first row of KernelCounters", missing=0)]
     counters_end: Annotated[Ints, internal("the row after its last", missing=0)]
     iteration: Annotated[

@@ -1,6 +1,7 @@
 """The name, category and annotations of each kind of slice."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
+from itertools import starmap
 from operator import attrgetter
 
 import numpy as np
@@ -17,7 +18,7 @@ from perfetto_rocm.model.capture import Capture
 from perfetto_rocm.model.catalogue import SYMBOL_NUMBERS, SYMBOL_TEXTS
 from perfetto_rocm.model.columns import ABSENT, Ints, as_ints, distinct, holds_for_any
 from perfetto_rocm.model.kernel_counters import KernelTotals
-from perfetto_rocm.model.kernel_names import DESCRIPTOR_SUFFIX, NAME_STYLES
+from perfetto_rocm.model.kernel_names import NAME_STYLES
 from perfetto_rocm.model.launches import sure_occupancies
 from perfetto_rocm.model.table import Column
 from perfetto_rocm.support.numbers import amount
@@ -35,8 +36,8 @@ Values = dict[str, Ints | Lookup]  # The keys are the names of annotations.
 class SliceMaker:
     """Each declared column becomes an annotation. The methods add the derived annotations."""
 
-    def __init__(self, capture: Capture, flows: Flows, regressed: Collection[str]) -> None:
-        self._capture, self._flows, self._regressed = capture, flows, regressed
+    def __init__(self, capture: Capture, flows: Flows) -> None:
+        self._capture, self._flows = capture, flows
         self._intern = capture.strings.intern
         self._numbers = {
             "threads": as_ints([thread.tid for thread in capture.catalogue.threads]),
@@ -56,41 +57,29 @@ class SliceMaker:
     def kernels(
         self, track: Lookup, name_style: str, groups: KernelGroups, totals: KernelTotals
     ) -> Slices:
-        kernels, symbols = self._capture.kernels, self._capture.catalogue.symbols
-        regressed = [
-            DESCRIPTOR_SUFFIX.sub("", symbol.mangled_name) in self._regressed for symbol in symbols
-        ]
-        names = (
-            REGRESSED * is_regressed + NAME_STYLES[name_style](symbol)
-            for is_regressed, symbol in zip(regressed, symbols, strict=True)
-        )
+        kernels = self._capture.kernels
         values: Values = {
             key: NO_ROWS if value is NO_ROWS else _through(value, groups.of_kernels)
-            for key, value in self._of_groups(groups.firsts, regressed).items()
+            for key, value in self._of_groups(groups.firsts).items()
         }
         values["launch_time"] = _launch_times(kernels)
         values |= {key: _rates(kernels, column) for key, column in RATES.items()}
         category = self._constant(events.KERNEL_CATEGORY, len(groups.firsts))
-        shown_names = self._texts(names, groups.firsts.symbol)
-        if name_style == "short" and kernels.has("collective"):
-            shown_names = self._with_collectives(shown_names.values, regressed)
-        else:
-            shown_names = _through(shown_names, groups.of_kernels)
         category = _through(category, groups.of_kernels)
-        slices = self._slices(kernels, track, shown_names, category, values)
+        slices = self._slices(
+            kernels, track, self._kernel_names(name_style, groups), category, values
+        )
         counters = AnnotationList(
             totals.bounds[:-1], totals.bounds[1:], totals.name, totals.value.view(np.int64), "real"
         )
         slices = slices._replace(lists=[counters, *slices.lists], flow_in=self._flows.into_kernels)
         return self._with_waits(slices, 0)
 
-    def _of_groups(self, kernels: events.Kernels, regressed: list[bool]) -> Values:
+    def _of_groups(self, kernels: events.Kernels) -> Values:
         """Return the annotations that follow from the SHARED columns."""
         catalogue = self._capture.catalogue
         values: Values = {
-            "regressed": Lookup(as_ints([flag or ABSENT for flag in regressed]), kernels.symbol)
-            if any(regressed)
-            else NO_ROWS,
+            "regressed": _unless_zero(kernels.is_regressed),
             "grid_size": self._triples(kernels.grid_x, kernels.grid_y, kernels.grid_z),
             "workgroup_size": self._triples(
                 kernels.workgroup_x, kernels.workgroup_y, kernels.workgroup_z
@@ -125,21 +114,23 @@ class SliceMaker:
         of_work = self._flows.of_work
         return slices._replace(**of_work[table]._asdict()) if of_work else slices
 
-    def _with_collectives(self, names: Ints, regressed: list[bool]) -> Lookup:
-        """RCCL has one kernel for all its operations, so its name says nothing."""
-        kernels, strings = self._capture.kernels, self._capture.strings
-        codes, kinds = distinct(kernels.symbol, kernels.collective, kernels.collective_bytes)
-        return self._texts(
-            (
-                strings[names[symbol]]
-                if operation == ABSENT
-                else REGRESSED * regressed[symbol]
-                + strings[operation]
-                + f" {amount(size, 'bytes')}" * (size != ABSENT)
-                for symbol, operation, size in kinds
-            ),
-            codes,
-        )
+    def _kernel_names(self, style: str, groups: KernelGroups) -> Lookup:
+        """RCCL has one kernel for all its operations, so its short name says nothing."""
+        symbols, strings = self._capture.catalogue.symbols, self._capture.strings
+        names = [NAME_STYLES[style](symbol) for symbol in symbols]
+        shows_operations = style == "short" and self._capture.kernels.has("collective")
+        kernels = self._capture.kernels if shows_operations else groups.firsts
+        keys = ("symbol", "is_regressed", "collective", "collective_bytes")
+        codes, kinds = distinct(*(getattr(kernels, key) for key in keys))
+
+        def name(symbol: int, is_regressed: int, operation: int, size: int) -> str:
+            if not shows_operations or operation == ABSENT:
+                return REGRESSED * is_regressed + names[symbol]
+            shown_size = f" {amount(size, 'bytes')}" * (size != ABSENT)
+            return REGRESSED * is_regressed + strings[operation] + shown_size
+
+        shown = self._texts(starmap(name, kinds), codes)
+        return shown if shows_operations else _through(shown, groups.of_kernels)
 
     def operator_spans(self, spans: OperatorSpans, track: Lookup) -> Slices:
         category = self._constant(events.GPU_OPERATOR_CATEGORY, len(spans))

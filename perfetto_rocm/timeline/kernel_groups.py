@@ -11,6 +11,7 @@ SHARED = (
     "queue_id",
     "thread",
     "symbol",
+    "is_regressed",
     "lds_bytes",
     "scratch_bytes",
     *SHAPE,

@@ -60,7 +60,6 @@ class Style(NamedTuple):
     kernel_names: str
     events: tuple[str, ...]
     range_threads: str
-    regressed: tuple[str, ...]
 
 
 class ProcessTimeline:
@@ -69,7 +68,7 @@ class ProcessTimeline:
         # Take these before adding the notes that every conversion makes anew.
         self._source_notes = capture.notes.to_record()
         self._sequence, self._root = ids.sequences.one(), Track(heading.name)
-        self._maker = SliceMaker(capture, plan_flows(capture, ids.flows), set(style.regressed))
+        self._maker = SliceMaker(capture, plan_flows(capture, ids.flows))
         self._groups = group_kernels(capture.kernels)
         self._gpu = GpuTracks(capture, style.group_by, self._groups)
         self._counters = CounterTracks(capture, ids.tracks)

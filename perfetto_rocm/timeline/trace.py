@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Collection, Container, Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 from functools import partial
 from typing import BinaryIO, NamedTuple
 
@@ -35,15 +35,10 @@ class Outcome(NamedTuple):
 
 
 class TracePlan:
-    """`regressed` and `moved` are for a diff: kernels by mangled name, and how far times moved."""
+    """`moved` is for a diff: how far the times of each side and host moved."""
 
     def __init__(
-        self,
-        job: Job,
-        config: Config,
-        path: str,
-        regressed: Collection[str] = (),
-        moved: Mapping[str, int] | None = None,
+        self, job: Job, config: Config, path: str, moved: Mapping[str, int] | None = None
     ) -> None:
         self.job, self.config, self.path, self._is_diff = job, config, path, moved is not None
         self.readers = readers_of(job.files)
@@ -52,10 +47,7 @@ class TracePlan:
         events = tuple(
             event for event in config.events if event != "gpu_ranges" or not config.overview
         )
-        marked = tuple(sorted(regressed))
-        style = Style(
-            config.group_by, config.kernel_names, events, config.scope.range_threads, marked
-        )
+        style = Style(config.group_by, config.kernel_names, events, config.scope.range_threads)
         self.encodings = [
             Encoding(probe, ids, style, naming, self._compress, may_cut)
             for probe, ids, naming in zip(

@@ -1,6 +1,6 @@
 """Write a prepared job as one trace or several, in place of what an earlier command wrote."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from contextlib import closing
 
 from perfetto_rocm.formats.file_kinds import FileKind
@@ -15,19 +15,14 @@ from perfetto_rocm.timeline.trace import Outcome, TracePlan, write_whole
 
 
 def write_trace(
-    job: Job,
-    path: str,
-    config: Config,
-    progress: bool,
-    regressed: Collection[str] = (),
-    moved: Mapping[str, int] | None = None,
+    job: Job, path: str, config: Config, progress: bool, moved: Mapping[str, int] | None = None
 ) -> Outcome:
-    """`regressed` and `moved` are for a diff, as TracePlan explains."""
+    """`moved` is for a diff, as TracePlan explains."""
     check_output(path, FileKind.OUR_TRACE, [*job.files, *config.files])
     earlier = (
         None if is_device(path) else EarlierOutputs(path, bool(config.split_by or config.max_size))
     )
-    plan = TracePlan(job, config, path, regressed, moved)
+    plan = TracePlan(job, config, path, moved)
     with closing(Progress(job.size, progress)) as bar:
         if config.split_by or config.max_size or job.workers.is_remote:
             from perfetto_rocm.timeline.splitting import write_from_pieces

@@ -46,7 +46,7 @@ class MeasuredProcess:
         is_seen_from_its_start = _is_seen_from_its_start(capture)
         if options.skips_earlier_work and not is_seen_from_its_start:
             self._drop_earlier_work()
-        codes, self.launch_groups = _group_launches(self.capture, options.by_shape)
+        codes, self.launch_groups = group_launches(self.capture, options.by_shape)
         self._devices: dict[Device, int] = {}
         # These two have a row for each of the capture's kernels, finished or not.
         kernel_names, self.kernel_rows, ordinal, self.is_warmup = self._name_kernels(codes)
@@ -159,7 +159,7 @@ class MeasuredProcess:
         return list(names), gather(rows, codes), ordinal, is_warmup
 
 
-def _group_launches(capture: Capture, by_shape: bool) -> tuple[Ints, list[LaunchGroup]]:
+def group_launches(capture: Capture, by_shape: bool) -> tuple[Ints, list[LaunchGroup]]:
     """Return each kernel's group, and the groups. Every launch may have a grid of its own."""
     keys = ("symbol", "lds_bytes", "scratch_bytes")
     of_kernels, alike = capture.kernels.grouped(*keys, *SHAPE)
