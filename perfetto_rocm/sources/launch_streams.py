@@ -35,8 +35,9 @@ def take_streams_from_launches(capture: Capture) -> None:
     if (handles == ABSENT).all():
         return
     of_work = gather(_streams_of_calls(capture, hip, handles), _hip_calls(capture, hip, launches))
-    is_given = (streams == ABSENT) & (of_work != ABSENT)
-    streams = np.where(is_given, gather(_ids(of_work, streams), of_work), streams)
+    found = gather(_ids(of_work, streams), of_work)
+    is_given = (streams == ABSENT) & (found != ABSENT)
+    streams = np.where(is_given, found, streams)
     kernels.stream_id, copies.stream_id = np.split(streams, [len(kernels)])
     capture.notes.add(Note.STREAM_OF_LAUNCH, is_given)
 
@@ -69,10 +70,14 @@ def _hip_calls(capture: Capture, hip: Ints, launches: Ints) -> Ints:
 
 
 def _ids(of_work: Ints, recorded: Ints) -> Ints:
-    """Return each stream's id: that of its other work, or else the next one that is free."""
+    """Return each stream's id: that of its other work, or else the next one that is free.
+
+    It is ABSENT if that work has several ids, as when a stream was destroyed unseen.
+    """
     used = unique(of_work[of_work != ABSENT])
     ids = np.zeros(int(used.max(initial=0)) + 1, np.int64)
     known = gather(recorded, find_rows(np.where(recorded == ABSENT, ABSENT, of_work), used))
     is_new = (known == ABSENT) & (used != 0)
     ids[used] = np.where(is_new, recorded.max(initial=0) + np.cumsum(is_new), known.clip(0))
+    ids[of_work[(of_work != ABSENT) & (recorded != ABSENT) & (recorded != ids[of_work])]] = ABSENT
     return ids

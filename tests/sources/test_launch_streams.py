@@ -39,3 +39,13 @@ def test_a_recorded_stream_stays_and_is_shared(run, tmp_path):
     events = load(run.write(tmp_path / "a.db"))
     assert events.kernels["stream_id"].tolist() == [7, 7, 8]
     assert "gave 2 GPU events with no recorded stream" in events.notices[0]
+
+
+def test_a_handle_with_two_recorded_streams_gives_none(run, tmp_path):
+    for step, recorded in enumerate([7, 9, None]):
+        now = 100 * step + 100
+        id = run.call(LAUNCH, (now, now + 10), args={"stream": "0xa0"})
+        run.kernel("k", (now + 20, now + 30), stream=recorded, launch=id)
+    events = load(run.write(tmp_path / "a.db"))
+    assert events.kernels["stream_id"].tolist() == [7, 9, -1]
+    assert not events.notices
