@@ -39,8 +39,11 @@ with open(sys.argv[1], "rb", 0) as capture, open(sys.argv[2], "wb", 0) as trace:
     while capture.readinto(block): pass
     for _ in range(int(sys.argv[3]) >> 18): trace.write(block)
 """
+ONLY_START = "import os, numpy; os._exit(0)"
+START_DUCKDB = "import os, numpy, duckdb; duckdb.connect(); os._exit(0)"
 # That is twice the spilled file and the trace, since the host takes pages back meanwhile.
 TOUCHED_BYTES_PER_EVENT, MOST_TOUCHED = 600, 9 * 10**9
+NEED_NO_MEMORY = ("(a)", "only starting", "starting DuckDB")
 KINDS = ["mix", "kernels", "varied"]
 CORES = sorted(os.sched_getaffinity(0))
 
@@ -145,6 +148,8 @@ def measure(kind, millions, capture, queries, folder, arguments):
     commands = {
         "(a)": ([folder / "step_rows", capture, *queries], {}),
         "only copying": (copy, {}),
+        "only starting": ([sys.executable, "-c", ONLY_START], {}),
+        "starting DuckDB": ([sys.executable, "-c", START_DUCKDB], {}),
         "convert": (convert, {"data_limit": DATA_LIMIT}),
         "two cores": (convert, {"cores": CORES[:2]}),
         "summary": ([*OURS, "summary", "-q", capture], {"data_limit": DATA_LIMIT}),
@@ -152,7 +157,7 @@ def measure(kind, millions, capture, queries, folder, arguments):
     }
     for _ in range(arguments.rounds):
         for name, (command, limits) in commands.items():
-            touch_memory(0 if name == "(a)" else touched)
+            touch_memory(0 if name in NEED_NO_MEMORY else touched)
             costs[name].append(run(command, **limits))
             trace.unlink(missing_ok=True)
         touch_memory(min(2 * touched, MOST_TOUCHED))
@@ -181,6 +186,16 @@ def measure(kind, millions, capture, queries, folder, arguments):
         limit = None if kind == "varied" else limit  # That has only the target for memory.
         yield f"{label}: {name} / {base}", cost[name].seconds / cost[base].seconds, limit
         yield "    the same in CPU time", cost[name].cpu_seconds / cost[base].cpu_seconds, None
+    yield from fixed_costs(label, {name: own.seconds for name, own in cost.items()})
+
+
+def fixed_costs(label, seconds):
+    """These bound two targets. Starting Python with numpy cannot be shared among cores."""
+    start = seconds["only starting"] / seconds["convert"]
+    shared = (1 - start) * seconds["each of two at once"] / seconds["convert"]
+    yield f"{label}: two cores / convert, were all but the start shared", start + shared, None
+    duckdb = seconds["starting DuckDB"] - seconds["only starting"]
+    yield f"{label}: starting DuckDB / convert", duckdb / seconds["convert"], None
 
 
 def measure_wal(label, capture, folder):
