@@ -9,7 +9,7 @@ from perfetto_rocm.formats.file_kinds import FileKind
 from perfetto_rocm.formats.replacing import check_output
 from perfetto_rocm.options import values
 from perfetto_rocm.options.config import StrPath
-from perfetto_rocm.options.resolving import resolve_config
+from perfetto_rocm.options.resolving import ConfigSources, resolve_config
 from perfetto_rocm.support.errors import InputError, UsageError, printable
 
 ACTIONS = ("start", "stop")
@@ -30,7 +30,7 @@ def control(
     action: str,
     output: StrPath | None = None,
     *,
-    config: StrPath | None = None,
+    config: ConfigSources = None,
     progress: bool = False,
     **options: object,
 ) -> Controlled:

@@ -4,8 +4,7 @@ from typing import TYPE_CHECKING
 
 from perfetto_rocm.api.arguments import Inputs, as_paths, open_workers, takes_options
 from perfetto_rocm.api.results import Kernels
-from perfetto_rocm.options.config import StrPath
-from perfetto_rocm.options.resolving import resolve_config
+from perfetto_rocm.options.resolving import ConfigSources, resolve_config
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
@@ -16,7 +15,7 @@ def kernels(
     inputs: Inputs,
     *,
     executor: "Executor | None" = None,
-    config: StrPath | None = None,
+    config: ConfigSources = None,
     progress: bool = False,
     **options: object,
 ) -> Kernels:

@@ -8,7 +8,7 @@ from perfetto_rocm.api.arguments import Inputs, as_paths, open_workers, takes_op
 from perfetto_rocm.formats.file_kinds import FileKind
 from perfetto_rocm.formats.replacing import InputFiles, check_output
 from perfetto_rocm.options.config import StrPath
-from perfetto_rocm.options.resolving import resolve_config
+from perfetto_rocm.options.resolving import ConfigSources, resolve_config
 from perfetto_rocm.support.errors import OutputError, UsageError
 from perfetto_rocm.support.progress import Progress
 
@@ -31,7 +31,7 @@ def merge(
     schema: int | None = None,
     check: bool = False,
     link: bool = False,
-    config: StrPath | None = None,
+    config: ConfigSources = None,
     progress: bool = False,
     **options: object,
 ) -> Merged:

@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING
 
 from perfetto_rocm.api.arguments import Inputs, as_paths, open_workers, takes_options
 from perfetto_rocm.api.convert import goal_of_trace
-from perfetto_rocm.options.config import StrPath
-from perfetto_rocm.options.resolving import resolve_config
+from perfetto_rocm.options.resolving import ConfigSources, resolve_config
 from perfetto_rocm.support.errors import OutputError, UsageError
 from perfetto_rocm.support.temporary import temporary_folder
 
@@ -34,7 +33,7 @@ class Opened:
 @takes_options
 @contextmanager
 def open(
-    inputs: Inputs, *, config: StrPath | None = None, progress: bool = False, **options: object
+    inputs: Inputs, *, config: ConfigSources = None, progress: bool = False, **options: object
 ) -> Iterator[Opened]:
     """Serve captures, traces or folders of any size to the Perfetto UI, within a `with` block.
 

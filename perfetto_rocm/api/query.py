@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, BinaryIO, Self
 from perfetto_rocm.api.arguments import Inputs, as_paths, open_workers, takes_options
 from perfetto_rocm.options import values
 from perfetto_rocm.options.config import StrPath
-from perfetto_rocm.options.resolving import resolve_config
+from perfetto_rocm.options.resolving import ConfigSources, resolve_config
 from perfetto_rocm.support.cores import usable_cores
 from perfetto_rocm.support.errors import UsageError, printable
 
@@ -86,7 +86,7 @@ class Query:
 
 @takes_options
 def query(
-    inputs: Inputs, sql: str | None = None, *, config: StrPath | None = None, **options: object
+    inputs: Inputs, sql: str | None = None, *, config: ConfigSources = None, **options: object
 ) -> Query:
     """Run DuckDB's SQL over the tables of `load`. With no `sql`, list the tables and columns.
 

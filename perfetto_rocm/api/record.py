@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from perfetto_rocm.api.arguments import as_paths, open_workers, takes_options
 from perfetto_rocm.api.convert import Converted, convert_job
 from perfetto_rocm.options.config import CounterOptions, StrPath
-from perfetto_rocm.options.resolving import resolve_config
+from perfetto_rocm.options.resolving import ConfigSources, resolve_config
 from perfetto_rocm.support.errors import printable
 
 
@@ -36,7 +36,7 @@ def record(
     output: StrPath = "trace.pftrace",
     *,
     convert: bool = True,
-    config: StrPath | None = None,
+    config: ConfigSources = None,
     progress: bool = False,
     **options: object,
 ) -> Recorded:

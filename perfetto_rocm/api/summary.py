@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from perfetto_rocm.api.arguments import Inputs, as_paths, open_workers, takes_options
 from perfetto_rocm.api.results import Summary
 from perfetto_rocm.options.config import StrPath
-from perfetto_rocm.options.resolving import resolve_config
+from perfetto_rocm.options.resolving import ConfigSources, resolve_config
 from perfetto_rocm.support.errors import UsageError
 
 if TYPE_CHECKING:
@@ -20,7 +20,7 @@ def summary(
     save_baseline: StrPath | None = None,
     list_ranges: bool = False,
     executor: "Executor | None" = None,
-    config: StrPath | None = None,
+    config: ConfigSources = None,
     progress: bool = False,
     **options: object,
 ) -> Summary:

@@ -10,6 +10,7 @@ from perfetto_rocm.cli.options import add_options, given_options, option_group
 from perfetto_rocm.cli.output_names import check_binary_output, output_path
 from perfetto_rocm.cli.reporting import add_report_options, report_files, write_reports
 from perfetto_rocm.cli.shared import spare_blas_threads
+from perfetto_rocm.options.choices import TRACE_KINDS
 from perfetto_rocm.options.topics import FAILING, MATCHING, RERUNNING
 from perfetto_rocm.support.errors import ClosedOutput, UsageError, printable
 
@@ -53,6 +54,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def execute(arguments: argparse.Namespace) -> int:
     if not (arguments.base_cmd or arguments.new_cmd):  # A command would inherit the setting.
         spare_blas_threads()
+    if arguments.trace and set(arguments.trace.split(",")) <= set(TRACE_KINDS):
+        raise UsageError(
+            f"--trace of diff names a trace to write, and not {arguments.trace} to record. "
+            "Put `trace` in a config file."
+        )
     base, new = _sides(arguments)
     words = f"{arguments.base_cmd or ''} {arguments.new_cmd or ''}".split()
     files = report_files(arguments, arguments.trace, [*base, *new, *words])

@@ -17,8 +17,8 @@ def option_group(parser: argparse.ArgumentParser, topic: Topic) -> argparse._Arg
 
 def add_options(parser: argparse.ArgumentParser, command: str) -> None:
     """Add `--config` and the command's options. Topics that fewer commands have come first."""
-    about = f"options from a TOML file or a preset: {', '.join(presets())}"
-    parser.add_argument("--config", metavar="FILE|PRESET", help=about)
+    about = f"options from a TOML file or a preset: {', '.join(presets())}; may be repeated"
+    parser.add_argument("--config", action="append", metavar="FILE|PRESET", help=about)
     options = [option for option in OPTIONS.values() if command in option.commands]
     for option in sorted(options, key=lambda option: len(option.topic.commands)):
         _add_option(option_group(parser, option.topic), option)

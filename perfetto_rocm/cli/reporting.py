@@ -54,7 +54,7 @@ def report_files(
     is_taken = any(map(is_stdout, [other_output, *(path for _, path in files)]))
     if output is not None or arguments.format or not is_taken:
         files.append((format, STDOUT if output is None else output))
-    option_files = [arguments.config or "", *(arguments.definitions or [])]
+    option_files = [*(arguments.config or []), *(arguments.definitions or [])]
     places = []
     for path in filter(None, [*(path for _, path in files), other_output]):
         places.append("stdout" if is_stdout(path) else os.path.realpath(path))

@@ -2,30 +2,31 @@
 
 import os
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import Any, TypeAlias
 
 from perfetto_rocm.options import values
 from perfetto_rocm.options.config import OPTIONS, Config, CounterOptions, Scope, StrPath
 from perfetto_rocm.support.errors import UsageError
 
+ConfigSources: TypeAlias = StrPath | Iterable[StrPath] | None  # Each is a file or a preset's name.
+
 LARGEST_FILE = 1 << 20
 
 
-def resolve_config(source: StrPath | None, given: Mapping[str, object] = {}, /) -> Config:
-    """`source` is a file or a preset's name. A value of None in `given` counts as not given."""
+def resolve_config(sources: ConfigSources, given: Mapping[str, object] = {}, /) -> Config:
+    """A later source beats an earlier one. A value of None in `given` counts as not given."""
+    sources = [sources] if isinstance(sources, str | os.PathLike) else list(sources or ())
     given = {key: value for key, value in given.items() if value is not None}
-    settings = {} if source is None else _read_file(os.fspath(source))
+    settings: dict[str, Any] = {}
+    for source in sources:
+        _overlay(settings, _read_file(os.fspath(source)))
     settings |= _read_environment(OPTIONS.keys() - given.keys())
-    for key, value in _parsed(given, "").items():
-        if isinstance(value, dict):  # Tables add up, and the given entries come first.
-            stored = settings.get(key, {})
-            value = value | {name: stored[name] for name in stored if name not in value}
-        settings[key] = value
+    _overlay(settings, _parsed(given, ""))
     scope = Scope(**_pop_fields(settings, Scope._fields))
     counting = CounterOptions(**_pop_fields(settings, CounterOptions._fields))
     if scope.range_occurrence and not scope.range_include:
         raise UsageError("--range-occurrence counts the matches of --range-include. Give one.")
-    named = (source, counting.counter_input, *counting.definitions)
+    named = (*sources, counting.counter_input, *counting.definitions)
     return Config(scope, counting, tuple(os.fspath(path) for path in named if path), **settings)
 
 
@@ -49,6 +50,14 @@ def presets() -> dict[str, str]:
     folder = preset_folder()
     names = sorted(name for name in os.listdir(folder) if name.endswith(".toml"))
     return {name.removesuffix(".toml"): os.path.join(folder, name) for name in names}
+
+
+def _overlay(settings: dict[str, Any], stronger: Mapping[str, Any]) -> None:
+    for key, value in stronger.items():
+        if isinstance(value, dict):  # Tables add up, and the stronger entries come first.
+            stored = settings.get(key, {})
+            value = value | {name: stored[name] for name in stored if name not in value}
+        settings[key] = value
 
 
 def _pop_fields(settings: dict[str, Any], keys: tuple[str, ...]) -> dict[str, Any]:

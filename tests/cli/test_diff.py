@@ -29,6 +29,20 @@ def test_exit_codes_and_several_reports_at_once(program, capsys):
     assert command("diff", base, program(product="Other")) == 2
 
 
+def test_every_config_is_read_and_a_later_one_wins(program):
+    base, new = program(), program({"gemm": 90_000})
+    for name, line in (("loose", 'gemm = "90%"'), ("tight", 'gemm = "5%"'), ("other", "")):
+        Path(name).write_text(f"[kernel_budgets]\n{line}")
+    assert command("diff", base, new, "--config", "loose", "--config", "other") == 0
+    assert command("diff", base, new, "--config", "loose", "--config", "tight") == 1
+    assert perfetto_rocm.diff(base, new, config=["tight", Path("loose")]).verdict == "pass"
+
+
+def test_what_record_would_trace_is_no_name_for_a_trace(program):
+    assert command("diff", program(), program(), "--trace", "kernels,hip") == 2
+    assert not Path("kernels,hip").exists()
+
+
 def test_flags_add_to_the_config(program):
     base, new = program(), program({"gemm": 90_000, "softmax": None, "fused": 50_000})
     Path("gate.toml").write_text(
