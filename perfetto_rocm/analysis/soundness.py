@@ -1,11 +1,12 @@
 """Whether a run can be trusted."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from itertools import pairwise
 
 import numpy as np
 
+from perfetto_rocm._native.intervals import covered
 from perfetto_rocm.analysis.measuring.base import Analysis, Measurements
 from perfetto_rocm.analysis.measuring.options import MeasureOptions
 from perfetto_rocm.analysis.measuring.process import MeasuredProcess
@@ -31,6 +32,10 @@ CUT = (
 RERUNS = (
     "it has processes of one program that never ran side by side. If they are separate runs, "
     "name each by itself"
+)
+APART = (
+    "most of its span lies between one process's kernels and the next's, and counts as idle. If "
+    "they are separate runs, name each by itself"
 )
 
 
@@ -91,7 +96,8 @@ class Soundness(Analysis):
         if Note.CUT in totals:  # A launch and its kernel may be in two parts.
             return [*skipped, CUT]
         is_suspect = _look_like_reruns(self._periods) and Note.RUNS not in totals
-        return [*skipped, *[RERUNS] * is_suspect, *self._describe(WARNINGS, run)]
+        apart = [RERUNS] if is_suspect else [APART] * _lie_far_apart(self._periods)
+        return [*skipped, *apart, *self._describe(WARNINGS, run)]
 
     def _count_by_owner(self, sign: str) -> Counter[str]:
         return Counter({owner: count for (key, owner), count in self._signs.items() if key == sign})
@@ -112,6 +118,18 @@ def _count_missing_ids(process: MeasuredProcess) -> int:
     ids = sorted_values(process.dispatch_ids[process.dispatch_ids != ABSENT])
     holes = int(np.maximum(np.diff(ids) - 1, 0).sum())
     return max(holes - process.capture.notes.totals().get(Note.NO_START, 0), 0)
+
+
+def _lie_far_apart(periods: list[Period]) -> bool:
+    """Ranks that name no host may each have a clock of their own."""
+    by_clock = defaultdict(list)
+    for (host, rank, _), first, last in periods:
+        by_clock[host or rank].append((first, last))
+    for own in by_clock.values():
+        starts, ends = np.array(sorted(own)).T.copy()
+        if 2 * covered(starts, np.maximum(starts, ends)) < ends.max() - starts[0]:
+            return True
+    return False
 
 
 def _look_like_reruns(periods: list[Period]) -> bool:

@@ -23,6 +23,7 @@ from perfetto_rocm.support.numbers import amount, counted, percent
 
 WIDTH, FIRST_FINDINGS = 100, 3
 KINDS = {"push": "push/pop", "start": "start/stop"}
+WORK = {"kernels": ("kernel launch", "kernel launches"), "copies": ("copy", "copies")}
 TEXT_FORMS = ("text", "name", "place")
 
 
@@ -43,10 +44,12 @@ def range_tree(data: Json) -> list[Block]:
 def summary_blocks(data: Json, top: int) -> list[Block]:
     if "gpus" not in data:
         return range_tree(data)
-    gpus, kernels, copies = data["gpus"], data["kernels"], data["copies"]
+    gpus = data["gpus"]
+    # A profiler may not have traced a kind of work, so none is said to be 0.
     work = [
-        counted(sum(row["count"] for row in kernels), "kernel launch", "kernel launches"),
-        counted(sum(row["count"] for row in copies), "copy", "copies"),
+        counted(sum(row["count"] for row in data[key]), *words)
+        for key, words in WORK.items()
+        if data[key]
     ]
     where = f"{counted(len(gpus), 'GPU')} in {amount(data['span_ns'])}"
     blocks: list[Block] = [Title(f"{' and '.join(work)} on {where}" if gpus else "No GPU work")]
@@ -85,12 +88,13 @@ def _answer(data: Json) -> list[Block]:
     ]
     if lines:
         return [*blocks, Section("What a fix could save, as a share of the span"), Bullets(lines)]
-    if not data["calls"] and 10 * sum(gpu["idle_ns"] for gpu in gpus) > whole:
-        return [
-            *blocks,
-            Paragraph(["No findings: without HIP calls, idle time has no known cause."]),
-        ]
-    return [*blocks, Paragraph(["No findings: nothing that was found could save 1% of the span."])]
+    if 10 * sum(gpu["idle_ns"] for gpu in gpus) <= whole:
+        reason = "nothing that was found could save 1% of the span"
+    elif data["calls"]:
+        reason = "no cost that is looked for explains the idle time"
+    else:
+        reason = "without HIP calls, idle time has no known cause"
+    return [*blocks, Paragraph([f"No findings: {reason}."])]
 
 
 class ViewRenderer:

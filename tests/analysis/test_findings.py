@@ -185,3 +185,40 @@ def test_a_fix_counts_only_if_the_job_ends_sooner(start, ceilings):
     findings = summary([first, second]).to_dict()["findings"]
     assert [row["ceiling_ns"] for row in findings] == ceilings
     assert all("are for one process" in row["text"] for row in findings)
+
+
+def test_without_launches_a_collective_that_nothing_hides_is_on_the_path():
+    """The last kernel's stream was last used before the collective, long before its own start."""
+    run = Kineto()
+    for name, start, end, stream in (("a", 0, 10, 1), ("nccl", 500, 900, 2), ("b", 1500, 1510, 1)):
+        run.host("kernel", name, start, end, device=0, stream=stream)
+    data = summary(run.write("run.json")).to_dict()
+    assert path_of(data) == {
+        ("kernel", "a"): 10,
+        ("collective", "nccl"): 400,
+        ("kernel", "b"): 10,
+        ("wait", "before work with no recorded launch"): 1090,
+    }
+    (finding,) = data["findings"]
+    assert (finding["kind"], finding["ceiling_ns"]) == ("exposed_communication", 400_000)
+
+
+def test_synchronisation_names_the_call_that_waited_longest_not_most_often():
+    run, now = Kineto(), 0
+    for call, time in [("hipStreamSynchronize", 20)] * 3 + [("hipDeviceSynchronize", 500)] * 2:
+        run.launch(now, ("k", now + 10, now + 10 + time))
+        run.host("cuda_runtime", call, now + 5, now + 12 + time)
+        now += time + 100
+    findings = summary(run.launch(now, ("k", now + 10, now + 20)).write("run.json")).to_dict()
+    (text,) = (row["text"] for row in findings["findings"] if row["kind"] == "synchronisation")
+    assert text.startswith("Waiting in 5 calls, above all hipDeviceSynchronize,")
+
+
+@pytest.mark.parametrize(("later", "warnings"), [(1500, 0), (10**9, 1)])
+def test_programs_that_ran_far_apart_have_a_warning(later, warnings):
+    for number, start in enumerate((1000, 1000 + later)):
+        run = RocpdBuilder(pid=100 + number, command=f"./app{number}", run=number + 1)
+        run.kernel("k", (start, start + 1000))
+        run.write(f"{number}.db")
+    found = summary(["0.db", "1.db"]).to_dict()["warnings"]
+    assert ["separate runs" in warning for warning in found] == [True] * warnings

@@ -15,7 +15,7 @@ from perfetto_rocm.model.columns import ABSENT, Mask
 from perfetto_rocm.model.events import OPERATOR_CATEGORY, PYTHON_CATEGORY
 
 COPY_KERNEL = "__amd_rocclr_copyBuffer"  # HIP does some copies with this.
-IN_CALLS = "in the calls that make them"
+IN_CALLS = "(in calls)"  # This stands for a part of the copies' time that is on the host.
 LATE_START = 200_000  # Launched work on a free stream starts within far fewer nanoseconds.
 LEAST_SHARE = 0.01  # No cost below this share of the span is reported.
 # Slow host code is reported only if removing it saves this many times what removing syncs does.
@@ -127,7 +127,9 @@ class Costs:
             between = np.append(0, np.cumsum(path.work != ABSENT)[:-1])
             stalls = path.stalls(np.isin(between, between[returns]))
             calls = gather(self._graph.threads.call, path.moment[returns])
-            name = self._process.host.names[np.bincount(self._process.host.codes[calls]).argmax()]
+            host = self._process.host
+            waited = host.calls.end[calls] - host.calls.start[calls]
+            name = host.names[np.bincount(host.codes[calls], waited + 1).argmax()]
             code = _largest(stalls.code)
             is_cause = 2 * stalls.code.total() >= stalls.time and code != name
             found = stalls.time, int(returns.sum()), name, stalls.window, code * is_cause

@@ -31,6 +31,7 @@ class Link(IntEnum):
     EVENT = 14
     INFERRED_EVENT = 15
     DURING_LAUNCH = 16
+    UNSEEN_LAUNCH = 17
 
 
 RETURNS = {

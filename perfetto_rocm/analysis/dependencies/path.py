@@ -25,8 +25,8 @@ GPU_WAITS = {
     Link.QUEUE: "between work of one queue",
     Link.EVENT: "for an event",
     Link.INFERRED_EVENT: "for an event (inferred)",
+    Link.UNSEEN_LAUNCH: "before work with no recorded launch",
 }
-NO_LAUNCH = "before work with no recorded launch"
 
 
 class Part(NamedTuple):
@@ -94,8 +94,8 @@ class CriticalPath:
         names = [GPU_WAITS.get(link, "") for link in Link]
         has_launch = gather(self._graph.threads.launch, self.work) != ABSENT
         is_unknown = (self.link == ABSENT) | ((self.link == Link.STREAM) & ~has_launch)
-        reasons = np.where(is_unknown, len(names), self.link)
-        return np.where(self.work == ABSENT, ABSENT, reasons), [*names, NO_LAUNCH]
+        reasons = np.where(is_unknown, Link.UNSEEN_LAUNCH, self.link)
+        return np.where(self.work == ABSENT, ABSENT, reasons), names
 
     def stalls(self, rows: Mask) -> Stalls:
         """Return how some of its waits left the GPU idle, or else the waits themselves.

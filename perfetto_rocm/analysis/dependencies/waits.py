@@ -90,7 +90,10 @@ class Waits:
         ahead[gather(self._streams, ahead) == self._streams] = ABSENT
         edges = _edges(ahead, np.arange(len(work)), Link.QUEUE)
         # Without its launch, it is not known whether the work was ready any earlier.
-        edges.link[self._threads.launch[edges.target] == ABSENT] = Link.INFERRED_EVENT
+        is_unlaunched = self._threads.launch[edges.target] == ABSENT
+        is_soon = work.start[edges.target] - work.end[edges.source] <= SOON_AFTER
+        edges.link[is_unlaunched & is_soon] = Link.INFERRED_EVENT
+        edges.link[is_unlaunched & ~is_soon] = Link.UNSEEN_LAUNCH
         return edges
 
     def _for_events(self) -> list[Dependencies]:
@@ -119,10 +122,18 @@ class Waits:
             return Dependencies.empty()
         ended = self._last_ended(work.start[late])
         end = gather(work.end, ended)
-        is_cause = (end > ready) & (work.start[late] - end <= SOON_AFTER) & (ended < late)
+        is_before, is_soon = (end > ready) & (ended < late), work.start[late] - end <= SOON_AFTER
+        has_launch = launch[late] != ABSENT
         # An event is recorded before anything is launched that waits for it.
-        is_cause &= (launch[late] == ABSENT) | (gather(launch, ended) <= launch[late])
-        return _edges(ended[is_cause], late[is_cause], Link.INFERRED_EVENT)
+        is_cause = is_before & is_soon & (~has_launch | (gather(launch, ended) <= launch[late]))
+        # Its unseen launch may have waited for any earlier work, so none of that is off the path.
+        may_follow = is_before & ~is_soon & ~has_launch
+        return Dependencies.joined(
+            [
+                _edges(ended[is_cause], late[is_cause], Link.INFERRED_EVENT),
+                _edges(ended[may_follow], late[may_follow], Link.UNSEEN_LAUNCH),
+            ]
+        )
 
     def _of_drains(self) -> Dependencies:
         """Each stream's last work before such a call leads to it. Later calls follow that one."""

@@ -2,7 +2,7 @@
 
 from typing import TypedDict
 
-from perfetto_rocm.analysis.dependencies.costs import COPY_KERNEL, Cost
+from perfetto_rocm.analysis.dependencies.costs import COPY_KERNEL, IN_CALLS, Cost
 from perfetto_rocm.analysis.measuring.activity import UNTRACED
 from perfetto_rocm.analysis.measuring.rows import owner_of
 from perfetto_rocm.model.catalogue import Process
@@ -50,6 +50,8 @@ def finding_of(cost: Cost, ceiling: int, process: Process) -> Finding:
         case "exposed_communication":
             text = f"Collectives take {time} of the critical path."
             remedy += MAY_BE_WAITING * (not cost.is_matched)
+        case "copies" if name == IN_CALLS:
+            text = f"Copying takes {time} of the critical path, most of it within the host's calls."
         case "copies":
             text = f"Copies take {time} of the critical path, above all {name}."
             is_on_device = "DEVICE_TO_DEVICE" in name or name.startswith(COPY_KERNEL)
@@ -65,8 +67,8 @@ def finding_of(cost: Cost, ceiling: int, process: Process) -> Finding:
             text = f"The GPU waited {time} while first launches loaded their code."
         case "synchronisation":
             meanwhile = f", so the GPU waited for {_code(cost.host_code)}" * bool(cost.host_code)
-            calls = counted(cost.events, "synchronising call")
-            text = f"{calls}, above all {name}, kept the host from launching ahead{meanwhile}."
+            calls = f"{cost.events:,} calls, above all {name}," if cost.events > 1 else name
+            text = f"Waiting in {calls} kept the host from launching ahead{meanwhile}."
         case "late_start":
             work = counted(cost.events, "kernel or copy", "kernels and copies")
             text = f"{work} waited {time} after launch, for something that is not in the capture."
