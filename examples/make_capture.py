@@ -22,6 +22,8 @@ GEMM = "_ZN4demo4gemmILi256ELi128EEEvPKDF16_S2_PDF16_iii"
 GELU = "_ZN4demo4geluIDF16_EEvPT_m"
 ALL_REDUCE = "_ZN4demo10all_reduceIfEEvPT_m"
 ADAM = "_ZN4demo4adamEPfPKfm"
+# These give `kernels` something to find: each has its workgroups, and bytes of LDS and scratch.
+RESOURCES = {FLASH: (4096, 32768, 0), GEMM: (2048, 8192, 192), ADAM: (64, 0, 0)}
 
 
 class Program:
@@ -30,6 +32,7 @@ class Program:
     def __init__(self, seed, slowdown):
         self.slowdown = slowdown
         self.capture = RocpdBuilder(4242, "./train", "example", gpus=1, product="Example GPU")
+        self.capture.rows["info_agent"][-1] |= {"name": "gfx942", "extdata": '{"cu_count": 304}'}
         self.capture.thread(None, "main")
         self.now = 1_000_000_000
         self.stream_free = dict.fromkeys(STREAMS, 0)
@@ -54,7 +57,10 @@ class Program:
         queue = QUEUE_OF[stream]
         at = self._run(stream, micros, not_before=self.queue_free[queue])
         self.queue_free[queue] = at[1]
-        self.capture.kernel(kernel, at, stream=stream, queue=queue, launch=launch)
+        workgroups, lds, scratch = RESOURCES.get(kernel, (8192, 0, 0))
+        sizes = {"group_segment_size": lds, "private_segment_size": scratch}
+        place = {"stream": stream, "queue": queue, "launch": launch}
+        self.capture.kernel(kernel, at, grid=(256 * workgroups, 1, 1), **place, **sizes)
 
     def copy(self, stream, size, src, dst):
         launch = self.call("hipMemcpyAsync", 50, sizeBytes=str(size), stream=hex(0x5500 + stream))

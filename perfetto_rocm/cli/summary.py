@@ -39,6 +39,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def execute(arguments: argparse.Namespace) -> None:
     spare_blas_threads()
+    if arguments.section is not None and arguments.output is None:
+        arguments.format = arguments.format or "csv"
     files = report_files(arguments, arguments.save_baseline, arguments.inputs)
     if arguments.section is not None and "csv" not in dict(files):
         raise UsageError("--section chooses a table of the CSV. Give --format csv too.")

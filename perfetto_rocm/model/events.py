@@ -156,7 +156,12 @@ class GpuWork(Timed):
     has_false_end: Annotated[Ints, internal("1 if it cannot have lasted so long", missing=0)]
     # Only --explain fills these three, for work that waited for another stream's.
     waited_for: Annotated[
-        Ints, Column("why", words=("queue", "event", "inferred event"), public_name=None)
+        Ints,
+        Column(
+            "why it waited for another stream",
+            words=("queue", "event", "inferred event"),
+            public_name=None,
+        ),
     ]
     awaited_kernel: Annotated[Ints, internal("the kernel that it waited for", refers_to="kernels")]
     awaited_copy: Annotated[Ints, internal("or the copy", refers_to="copies")]

@@ -398,8 +398,8 @@ class Config(NamedTuple):
         Option(
             MEASURING,
             one_of(BREAKDOWNS),
-            "time for each kernel (default), path of ROCTx ranges, operator, nn.Module or phase of "
-            "training; rank: who waits for whom",
+            "time for each kernel (default), path of ROCTx ranges, operator or nn.Module; "
+            "a summary also takes phase, of training, and rank: who waits for whom",
             ("summary", *COMPARING_RUNS),
         ),
     ] = None

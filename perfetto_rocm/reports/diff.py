@@ -335,7 +335,8 @@ def _method(data: DiffResult) -> str:
         return (
             f"With one run on {'each' if base == new else 'one'} side, a pass means only that no "
             f"threshold was crossed: a main {NOUNS[data['by']][0]}'s time or the {main} may rise "
-            f"by less than {threshold}, the span may not grow fourfold, and no count may rise. "
+            f"by less than {threshold}, the span may not grow fourfold, and no count may rise, "
+            "except as a budget allows. "
             + "A total may rise by more if its median held, as slow launches may be noise. "
             * has_held
             + "Several runs a side can rule a slowdown out."

@@ -161,5 +161,7 @@ def test_one_section_of_a_summary_has_only_its_own_columns(database, capsys):
     (row,) = csv.DictReader(io.StringIO(capsys.readouterr().out))
     assert (row["name"], row["count"], row["total_ns"]) == ("gemm", "1", "10")
     assert all(row.values()) and "section" not in row
-    assert main([*command, "kernals"]) == main([*command[:2], "--section", "kernels"]) == 2
+    assert main([*command[:2], "--section", "kernels"]) == 0
+    assert list(csv.DictReader(io.StringIO(capsys.readouterr().out))) == [row]
+    assert main([*command, "kernals"]) == main([*command, "kernels", "--format", "json"]) == 2
     assert "Give one of: " in capsys.readouterr().err
