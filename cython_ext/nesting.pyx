@@ -15,10 +15,11 @@ cdef inline int64_t still_open(int64_t top, Ints end, Ints parent, int64_t time)
     return top
 
 
-def nest(starts, ends, threads, times, threads_then):
+def nest(starts, ends, threads, times, threads_then, lasts=None):
     cdef Ints start = ints(starts), time = ints(times)
     cdef Ints end = ints_of_size(ends, start.size), thread = ints_of_size(threads, start.size)
     cdef Ints thread_then = ints_of_size(threads_then, time.size)
+    cdef Ints last = start if lasts is None else ints_of_size(lasts, start.size)
     if threads.min(initial=0) < ABSENT or threads_then.min(initial=0) < ABSENT:
         raise ValueError("no such thread")
     tops = np.full(max(threads.max(initial=0), threads_then.max(initial=0)) + 2, ABSENT, np.int32)
@@ -29,7 +30,7 @@ def nest(starts, ends, threads, times, threads_then):
         while row < start.size or query < time.size:
             if query == time.size or (row < start.size and at(start, row) <= at(time, query)):
                 slot = at(thread, row) + 1
-                store(parent, row, still_open(at(top, slot), end, parent, at(start, row)))
+                store(parent, row, still_open(at(top, slot), end, parent, at(last, row)))
                 store(top, slot, row)
                 row += 1
             else:

@@ -1,11 +1,17 @@
 from perfetto_rocm.model.columns import Ints, Mask
 
 def nest(
-    starts: Ints, ends: Ints, threads: Ints, times: Ints, threads_then: Ints
+    starts: Ints,
+    ends: Ints,
+    threads: Ints,
+    times: Ints,
+    threads_then: Ints,
+    lasts: Ints | None = None,
 ) -> tuple[Ints, Ints]:
     """Return each range's parent on its thread, and the innermost range at each time and thread.
 
-    `starts` and `times` are sorted. A range holds its start and not its end.
+    `starts` and `times` are sorted. A range holds its start and not its end. A parent holds its
+    child's start, or with `lasts` that later time of the child.
     """
 
 def add_down(parents: Ints, values: Ints | Mask) -> Ints:

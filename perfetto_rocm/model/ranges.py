@@ -117,9 +117,13 @@ def parents_of(ranges: Ranges) -> Ints:
 
 
 def link_parents(calls: Calls) -> None:
-    """Fill in `parent` and `depth`. Start/stop ranges need not nest, so they take no part."""
+    """Fill in `parent` and `depth`. Start/stop ranges need not nest, so they take no part.
+
+    A range may begin in one Python frame and end in another, so a parent must hold a call whole.
+    """
     nested = ranges_at(calls, np.flatnonzero(calls.kind != CallKind.PROCESS_RANGE))
-    parents = parents_of(nested)
+    lasts = np.where(nested.end == NEVER, nested.start, np.maximum(nested.start, nested.end - 1))
+    parents = nest(nested.start, nested.end, nested.thread, absent(0), absent(0), lasts)[0]
     calls.parent, calls.depth = absent(len(calls)), np.ones(len(calls), np.int32)
     calls.parent[nested.row] = gather(nested.row, parents)
     calls.depth[nested.row] = add_down(parents, np.ones(len(nested), np.int32))

@@ -4,6 +4,7 @@ import pytest
 
 import perfetto_rocm
 from perfetto_rocm.model.columns import ABSENT
+from tests.support.events import rows_of
 
 WITH_GRAPHS = 10402
 GRAPHS = """
@@ -25,10 +26,6 @@ SCRATCH = """
     hip.fake_scratch(1, 6, 4096)
     hip.fake_scratch(3, 6, 0)
 """
-
-
-def rows_of(table, *columns):
-    return list(zip(*(table[name].tolist() for name in columns), strict=True))
 
 
 def test_a_graphs_work_has_its_graph_and_node(python):

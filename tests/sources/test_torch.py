@@ -7,7 +7,7 @@ import pytest
 
 from perfetto_rocm import convert, diff, load, merge, summary
 from tests.support import formats
-from tests.support.events import facts_of
+from tests.support.events import facts_of, rows_of
 from tests.support.kineto import ORIGIN, PID, Kineto
 from tests.support.trace_processor import query
 
@@ -106,3 +106,21 @@ def test_a_cut_file_gives_what_is_whole_and_cannot_pass_a_gate(format):
     assert starts == [kernel.start for kernel in run.kernels[: len(starts)]]
     assert "ended too soon" in summary(convert(path, "t.pftrace").path).to_dict()["warnings"][0]
     assert diff(path, path).verdict == "invalid"
+
+
+def test_a_range_that_crosses_python_frames_is_not_their_child(tmp_path):
+    """A step's range begins within one call of the profiler, and ends within the next."""
+    trace = Kineto()
+    trace.host("python_function", "train", 0, 400)
+    for step in range(3):
+        now = 100 * step + 10
+        trace.host("python_function", f"profiler.step {step}", now - 5, now + 5)
+        trace.host("user_annotation", f"step {step}", now, now + 98)
+        trace.host("cpu_op", f"op {step}", now + 20, now + 30)
+    calls = load(trace.write(tmp_path / "a.json")).calls
+    names = [*calls["name"], None]
+    assert {name: names[parent] for name, parent in rows_of(calls, "name", "parent")} == {
+        "train": None,
+        **{f"{kind} {step}": "train" for kind in ("step", "profiler.step") for step in range(3)},
+        **{f"op {step}": f"step {step}" for step in range(3)},
+    }

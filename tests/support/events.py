@@ -19,3 +19,7 @@ def facts_of(*inputs, only=None, **scope):
             )
             facts[name] = Counter(zip(*(table[column].tolist() for column in columns), strict=True))
     return facts
+
+
+def rows_of(table, *columns):
+    return list(zip(*(table[name].tolist() for name in columns), strict=True))
