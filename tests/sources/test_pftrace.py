@@ -9,6 +9,7 @@ from perfetto.protos.perfetto.trace.perfetto_trace_pb2 import Trace, TrackEvent
 import perfetto_rocm
 from perfetto_rocm import InputError
 from tests.support.rocpd_builder import CPU, RocpdBuilder
+from tests.support.trace_processor import query
 from tests.timeline.test_round_trip import ODD, random_capture
 
 
@@ -200,3 +201,23 @@ def test_annotations_on_an_end_and_a_stray_byte_between_packets(tmp_path):
         ("retval", "-3", "integer"),
     ]
     assert "1 stray zero byte" in events.notices[0]
+
+
+def test_a_counter_has_the_unit_and_values_that_the_trace_processor_gives(tmp_path):
+    trace = Foreign()
+    kinds = {
+        "bytes": {"unit": "UNIT_SIZE_BYTES", "unit_multiplier": 1024},
+        "sums": {"unit": "UNIT_TIME_NS", "unit_multiplier": 10, "is_incremental": True},
+        "plain": {"unit_name": "watts"},
+    }
+    trace.packet(sequence_flags=1)
+    for uuid, (name, counter) in enumerate(kinds.items(), 10):
+        trace.packet().track_descriptor.MergeFrom(trace.track(uuid, 1, name=name, counter=counter))
+        for value in (3, 4):
+            event = {"type": TrackEvent.TYPE_COUNTER, "track_uuid": uuid, "counter_value": value}
+            trace.packet(timestamp=10 * uuid + value, track_event=event)
+    counters = trace.load(tmp_path).counters
+    sql = "SELECT name, unit, value FROM counters ORDER BY ts"
+    (expected,) = query(tmp_path / "foreign.pftrace", sql, is_ours=False)
+    assert list(rows(counters, "name", "unit", "value")) == expected
+    assert [value for *_, value in expected] == [3072, 4096, 30, 70, 3, 4]

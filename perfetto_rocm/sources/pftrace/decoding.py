@@ -6,14 +6,14 @@ from typing import NamedTuple
 import numpy as np
 
 from perfetto_rocm._native.decoder import Decoder
-from perfetto_rocm._native.joins import factorize, gather
+from perfetto_rocm._native.joins import factorize, gather, group_rows
 from perfetto_rocm._native.strings import StringPool
 from perfetto_rocm.formats.perfetto.process_record import Series
 from perfetto_rocm.model.columns import Columns, absent, as_ints
 from perfetto_rocm.model.note_kinds import Note
 from perfetto_rocm.model.notes import Notes
 from perfetto_rocm.sources.pftrace import foreign, layouts
-from perfetto_rocm.sources.pftrace.outline import Outline, Owner, Place
+from perfetto_rocm.sources.pftrace.outline import Outline, Owner, Place, Scale
 from perfetto_rocm.sources.pftrace.pieces import feed
 from perfetto_rocm.sources.reading import reading
 from perfetto_rocm.support.progress import Advance
@@ -77,6 +77,8 @@ def _decode(
                 table[key] = absent(len(table["start"]))
     foreign.adopt_end_arguments(slices, tables.pop("end_arguments"), tables["arguments"], strings)
     foreign.close_across_sequences(slices, uuids, decoder.lone_ends, notes)
+    if outline.scales:
+        _scale_counters(tables["counters"], [outline.scales.get(uuid) for uuid in uuids])
     places = [outline.places.get(uuid, Place()) for uuid in uuids]
     # A track of no process is read as the only process's, if there is just one.
     only = next(iter(outline.owners.values())) if len(outline.owners) == 1 else None
@@ -85,6 +87,15 @@ def _decode(
         owner.series.get(uuid) if owner else None for owner, uuid in zip(owners, uuids, strict=True)
     ]
     return Decoded(tables, places, series)
+
+
+def _scale_counters(counters: Columns, scales: list[Scale | None]) -> None:
+    rows, bounds = group_rows(counters["track"], len(scales))
+    for track, scale in enumerate(scales):
+        if scale:
+            own = rows[bounds[track] : bounds[track + 1]]
+            values = counters["value"][own] * scale.multiplier
+            counters["value"][own] = np.cumsum(values) if scale.is_incremental else values
 
 
 def _mark_resumptions(part: Decoded) -> None:

@@ -6,7 +6,11 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from google.protobuf.message import DecodeError
-from perfetto.protos.perfetto.trace.perfetto_trace_pb2 import TracePacket, TrackDescriptor
+from perfetto.protos.perfetto.trace.perfetto_trace_pb2 import (
+    CounterDescriptor,
+    TracePacket,
+    TrackDescriptor,
+)
 
 from perfetto_rocm._native.decoder import Skimmer
 from perfetto_rocm.formats.perfetto.process_record import Series, parse
@@ -22,6 +26,11 @@ from perfetto_rocm.support.limits import LIKELY_DAMAGED, PastLimit
 from perfetto_rocm.support.ranks import whole_number
 
 LOSSES = ("chunks_discarded", "chunks_overwritten", "patches_failed", "trace_writer_packet_loss")
+UNITS = {
+    CounterDescriptor.UNIT_TIME_NS: "ns",
+    CounterDescriptor.UNIT_COUNT: "count",
+    CounterDescriptor.UNIT_SIZE_BYTES: "bytes",
+}
 DEEPEST_TRACK = 64
 # We write the first for a thread that Perfetto cannot describe; rocprofv3 writes the second.
 THREAD_NAME = re.compile(r"Thread (\d{1,18})|THREAD \d+ \((\d{1,18})\)")
@@ -45,6 +54,13 @@ class Place(NamedTuple):
     name: str = ""
 
 
+class Scale(NamedTuple):
+    """How a counter track's values are stored. rocprofv3 stores bytes in units of 1,024."""
+
+    multiplier: int
+    is_incremental: bool
+
+
 @dataclass
 class Outline:
     is_ours: bool
@@ -54,6 +70,7 @@ class Outline:
     clock: str = ""
     time_part: TimePart | None = None
     split_id: str = ""
+    scales: dict[int, Scale] = field(default_factory=dict)  # Other tracks have plain values.
 
 
 def read_outline(path: str) -> Outline:
@@ -69,7 +86,12 @@ def read_outline(path: str) -> Outline:
         }
         places = {uuid: _place(track, tracks) for uuid, track in tracks.items()}
         if not (metadata := _metadata(packets)):
-            return Outline(False, _foreign_owners(tracks, places), places, lost)
+            scales = {
+                uuid: Scale(counter.unit_multiplier or 1, counter.is_incremental)
+                for uuid, track in tracks.items()
+                if (counter := track.counter).unit_multiplier or counter.is_incremental
+            }
+            return Outline(False, _foreign_owners(tracks, places), places, lost, scales=scales)
         # Another tool that compresses the packets changes the bytes, and has checksums of its own.
         _check_ours(path, metadata, None if skimmer.inflated else checksum)
         clock = str(json.loads(metadata.get("alignment", "{}")).get("clock", ""))
@@ -163,7 +185,7 @@ def _foreign_owners(
             )
         elif track.HasField("counter"):
             owner.series[uuid] = Series(len(owner.catalogue.metrics))
-            unit = _text(track.counter.unit_name)
+            unit = _text(track.counter.unit_name) or UNITS.get(track.counter.unit, "")
             owner.catalogue.metrics.append(Metric(_text(track.name), unit=unit))
     return owners
 
