@@ -222,3 +222,10 @@ def test_programs_that_ran_far_apart_have_a_warning(later, warnings):
         run.write(f"{number}.db")
     found = summary(["0.db", "1.db"]).to_dict()["warnings"]
     assert ["separate runs" in warning for warning in found] == [True] * warnings
+
+
+def test_gaps_between_the_pieces_of_a_copy_count_as_copying():
+    pieces = [("Memcpy HtoD (Pageable -> Device)", now, now + 100) for now in (10, 1010, 2010)]
+    run = Kineto().launch(0, *pieces, call="hipMemcpyAsync", took=2115)
+    (finding,) = summary(run.write("run.json")).to_dict()["findings"]
+    assert (finding["kind"], finding["ceiling_ns"]) == ("copies", 2_100_000)

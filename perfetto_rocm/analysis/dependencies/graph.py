@@ -50,6 +50,11 @@ class Graph:
         trickles &= work.start + threads.skew < work.launch_end
         launches.link[trickles[launches.target]] = Link.DURING_LAUNCH
         of_work.link[(of_work.link == Link.STREAM) & trickles[of_work.target]] = Link.DURING_LAUNCH
+        # So do the pieces of a copy from pageable memory.
+        is_piece = gather(threads.inside, threads.launch) == Link.IN_COPY
+        is_piece &= work.start + threads.skew < work.launch_end
+        follows = threads.launch[of_work.source] == threads.launch[of_work.target]
+        of_work.link[follows & is_piece[of_work.target]] = Link.COPY_LAUNCH
         edges = Dependencies.joined([in_order, launches, returns, of_work])
         del in_order, launches, waits, of_work
         rows, self.bounds = group_rows(edges.target, count + len(threads.time))
