@@ -63,7 +63,7 @@ class Copier:
             run
             for run in runs
             if not {next(numbers) for _ in CatalogueReader(run, Notes()).processes()}
-            <= probe.skipped
+            <= probe.skipped.keys()
         ]
         owned = tables_by_suffix(database, runs)
         if database.is_utf8:  # SQLite attaches only databases of one encoding.

@@ -107,7 +107,8 @@ class Job:
             name = os.path.basename(probe.path)  # A trace is the same wherever it is made.
             own = Notes()
             own.add(Note.OTHER_FORMATS, len(probe.repeats), f"{name} was used:")
-            own.add(Note.SAME_RUN, len(probe.skipped), f"in {name}:")
+            for used in probe.skipped.values():
+                own.add(Note.SAME_RUN, 1, f"{os.path.basename(used)} was used:")
             notes.add_input(probe.path, own)
         for check in self.checks:
             check(notes)

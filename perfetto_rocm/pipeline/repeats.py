@@ -22,6 +22,7 @@ ENDING = re.compile(r"(_?results)?\.(db|json|csv)$")
 COMPARED = ("rocpd", "json", "csv", "v1 db", "v1 json", "v1 csv")
 
 Place = tuple[int, int]  # It numbers a probe, and one of its processes.
+Fullness = tuple[int, int]  # It counts kinds of event and detail, and then events.
 
 
 def drop_other_formats(probes: list[Probe]) -> list[Probe]:
@@ -59,20 +60,20 @@ def drop_copies(job: Job) -> None:
     Only those that probes cannot tell apart are read.
     """
     suspects = {job.probes[index].path: own for index, own in _suspects(job.probes).items()}
-    copies: defaultdict[tuple[int, ...], list[tuple[int, str, int]]] = defaultdict(list)
+    copies: defaultdict[tuple[int, ...], list[tuple[Fullness, str, int]]] = defaultdict(list)
     for probe, fingerprints in job.survey(
         _fingerprints, [probe for probe in job.probes if probe.path in suspects]
     ):
         for number in sorted(suspects[probe.path] & fingerprints.keys()):
             fingerprint, size = fingerprints[number]
             copies[fingerprint].append((size, probe.path, number))
-    skipped = defaultdict(set)
+    skipped: defaultdict[str, dict[int, str]] = defaultdict(dict)
     for alike in copies.values():
         fullest = max(alike, key=lambda copy: copy[0])
         for _, path, number in (copy for copy in alike if copy is not fullest):
-            skipped[path].add(number)
+            skipped[path][number] = fullest[1]
     job.probes = [
-        probe.only(partial(_is_not_in, own))._replace(skipped=frozenset(own))
+        probe.only(partial(_is_not_in, set(own)))._replace(skipped=own)
         if (own := skipped[probe.path])
         else probe
         for probe in job.probes
@@ -83,13 +84,28 @@ def _is_not_in(numbers: set[int], number: int) -> bool:
     return number not in numbers
 
 
-def _fingerprints(probe: Probe, progress: Progress) -> dict[int, tuple[tuple[int, ...], int]]:
+def _fingerprints(probe: Probe, progress: Progress) -> dict[int, tuple[tuple[int, ...], Fullness]]:
     """Return what the copies of each process share, and how much it holds."""
     return {
-        number: (_fingerprint(capture), capture.event_count + capture.kernels.counter_count)
+        number: (_fingerprint(capture), _fullness(capture))
         for number, capture in enumerate(probe.read(progress.advance))
         if capture.event_count
     }
+
+
+def _fullness(capture: Capture) -> Fullness:
+    """Another tool's trace may have a few more slices than its database, and far less detail."""
+    kernels, copies, catalogue = capture.kernels, capture.copies, capture.catalogue
+    tables = (*TIMED_TABLES, "samples", "arguments")
+    details = (kernels.stream_id, kernels.queue_id, kernels.grid_x, copies.size)
+    kinds = [
+        *(len(getattr(capture, name)) for name in tables),
+        kernels.counter_count,
+        *((column != ABSENT).any() for column in details),
+        any(symbol.vgpr_count != ABSENT for symbol in catalogue.symbols),
+        any(agent.product for agent in catalogue.agents),
+    ]
+    return sum(map(bool, kinds)), capture.event_count + kernels.counter_count
 
 
 def _suspects(probes: list[Probe]) -> defaultdict[int, set[int]]:

@@ -48,7 +48,7 @@ class Probe(NamedTuple):
     # Copies of a process share its fingerprint, unless that is empty. In rocpd, the guid is first.
     run_fingerprints: tuple[str, ...] = ()
     made_from: frozenset[str] = frozenset()  # It was exported from the rocpd runs of these guids.
-    skipped: frozenset[int] = frozenset()  # Another input also holds these of its processes.
+    skipped: Mapping[int, str] = {}  # Each of these processes is read from that other input.
     split_id: str = ""  # All traces of one split share this.
     graph_use: GraphUse = (
         GraphUse.NONE

@@ -161,3 +161,16 @@ def test_folders_are_searched_and_a_file_counts_once(tmp_path, converted):
     (job / "killed.db").touch()
     with pytest.raises(InputError, match=r"killed\.db is empty"):
         converted(job)
+
+
+def test_of_two_files_of_a_run_more_detail_beats_a_few_more_calls(tmp_path):
+    for number, (name, size, calls) in enumerate([("sized.db", 4096, 1), ("longer.db", None, 3)]):
+        run = RocpdBuilder(run=number + 1)
+        run.kernel("k", (100, 200))
+        run.copy((300, 400), size=size)
+        for start in range(calls):
+            run.call("hipGetDevice", (10 * start + 1, 10 * start + 5))
+        perfetto_rocm.convert(run.write(tmp_path / name), tmp_path / f"{name}.pftrace")
+    events = perfetto_rocm.load(sorted(tmp_path.glob("*.pftrace")))
+    assert events.copies["bytes"].tolist() == [4096]
+    assert "(sized.db.pftrace was used)" in events.notices[0]
