@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 
@@ -18,6 +19,7 @@ from perfetto_rocm.model.texts import map_text, text_is
 from perfetto_rocm.sources.batches import Batch, Batches, EndOfProcess
 from perfetto_rocm.sources.conventions import FILL, copy_agents, copy_between, whole_number
 from perfetto_rocm.sources.xplane.planes import Plane
+from perfetto_rocm.sources.xplane.threads import join_threads
 
 GPU_PLANE, STREAM_LINE = re.compile(r"/device:GPU:(\d{1,9})"), re.compile(r"Stream #(\d{1,18})")
 COPY = re.compile(r"Memcpy(?:([HDP])2([HDP])|Other)|Memset\w*")
@@ -39,6 +41,7 @@ class SpaceReader:
     def __init__(self, strings: StringPool, notes: Notes) -> None:
         self._strings, self._notes = strings, notes
         self._threads: list[Thread] = []
+        self._hashed: set[int] = set()  # These rows of the threads have no real id.
         self._agents: list[Agent] = []
         self._symbols: dict[str, int] = {}
         self._argument_count = 0
@@ -64,16 +67,19 @@ class SpaceReader:
         symbols = [Symbol(ABSENT, name) for name in self._symbols]
         catalogue = Catalogue(self._threads, self._agents, symbols, [], {}, {})
         self._notes.add(Note.BAD_TEXT, self._strings.repaired)
-        yield EndOfProcess(process, catalogue, self._strings, self._notes)
+        finish = partial(join_threads, self._hashed)
+        yield EndOfProcess(process, catalogue, self._strings, self._notes, finish=finish)
 
     def _calls(self, plane: Plane, events: Columns) -> Columns:
         """XLA gives some threads a hash for an id. Those get numbers that no other thread has."""
         taken = {line.id for line in plane.lines} | {thread.tid for thread in self._threads}
         spare = (tid for tid in range(1, LARGEST_TID) if tid not in taken)
         events["thread"] = events.pop("line") + np.int32(len(self._threads))
-        self._threads += [
-            Thread(id if 0 < id <= LARGEST_TID else next(spare), name) for id, name in plane.lines
-        ]
+        for id, name in plane.lines:
+            if not 0 < id <= LARGEST_TID:
+                self._hashed.add(len(self._threads))
+                id = next(spare)
+            self._threads.append(Thread(id, name))
         strings = self._strings
         return events | {
             "category": map_text(
