@@ -123,7 +123,7 @@ class Scope(NamedTuple):
     ] = ()
     dispatch_range: Annotated[
         values.Spans | None,
-        Option(SCOPE, numbers_from(1), "only these kernel launches of each process"),
+        Option(SCOPE, numbers_from(0), "only the kernel launches with these dispatch ids"),
     ] = None
     kernel_iteration_range: Annotated[
         values.Spans | None, Option(SCOPE, numbers_from(1), "only these launches of each kernel")

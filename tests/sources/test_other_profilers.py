@@ -61,3 +61,10 @@ def test_jax_keeps_its_operators_and_a_cut_profile_is_refused(tmp_path, converte
     os.truncate(path, path.stat().st_size - 9)
     with pytest.raises(InputError, match=r"xplane\.pb is a damaged profile"):
         load(path)
+
+
+@pytest.mark.parametrize("format", ["v1 csv", "v2 csv"])
+def test_a_dispatch_range_takes_the_recorded_ids(format, tmp_path):
+    path = legacy.WRITERS[format](RUN, tmp_path)
+    assert load(path).kernels["dispatch_id"].tolist() == [0, 1, 2, 3, 4, 5]
+    assert load(path, dispatch_range="0,2-3").kernels["dispatch_id"].tolist() == [0, 2, 3]

@@ -88,7 +88,7 @@ def test_the_examples(example, include, more, expected):
         ({"start": "epok"}, "Did you mean 'epoch'"),
         ({"start": "5"}, "Give a time such as 1.5s"),
         ({"start": "50%", "end": "20%"}, "--end is not after --start"),
-        ({"dispatch_range": "0-3"}, "Give numbers from 1"),
+        ({"kernel_iteration_range": "0-3"}, "Give numbers from 1"),
     ],
 )
 def test_what_is_refused(example, scope, message, tmp_path):
