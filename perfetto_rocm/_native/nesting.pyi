@@ -10,8 +10,8 @@ def nest(
 ) -> tuple[Ints, Ints]:
     """Return each range's parent on its thread, and the innermost range at each time and thread.
 
-    `starts` and `times` are sorted. A range holds its start and not its end. A parent holds its
-    child's start, or with `lasts` that later time of the child.
+    `starts` and `times` are sorted. A range holds its start and not its end.
+    With `lasts`, a parent must also hold that last moment of its child.
     """
 
 def add_down(parents: Ints, values: Ints | Mask) -> Ints:

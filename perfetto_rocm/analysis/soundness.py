@@ -34,8 +34,8 @@ RERUNS = (
     "name each by itself"
 )
 APART = (
-    "most of its span lies between one process's kernels and the next's, and counts as idle. If "
-    "they are separate runs, name each by itself"
+    "most of its span lies between one process's kernels and the next's. If they are "
+    "separate runs, name each by itself"
 )
 
 

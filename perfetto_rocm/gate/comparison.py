@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 from perfetto_rocm.formats.file_kinds import FileKind
 from perfetto_rocm.formats.replacing import check_output
 from perfetto_rocm.gate.checks import USUAL_RUNS
-from perfetto_rocm.gate.findings import findings
+from perfetto_rocm.gate.findings import blamed_names, findings
 from perfetto_rocm.gate.growth import has_grown
 from perfetto_rocm.gate.looks import ONLY_LOOK, Look, plan_looks
 from perfetto_rocm.gate.results import DiffResult
@@ -131,13 +131,8 @@ class Comparison:
             typical = sorted(runs, key=lambda run: run.profile.totals["busy_time"])[len(runs) // 2]
             sides.append(Side(label, typical.probes, typical.first_work))
         probes, moved = align(sides)
-        regressed = {
-            name
-            for check in gate.checks
-            if check.kernel and check.status == "regression"
-            for name in check.kernel.names
-        }
-        mark = partial(mark_regressed, regressed, self._reader.measuring)
+        measuring = self._reader.measuring
+        mark = partial(mark_regressed, blamed_names(gate, measuring.by), measuring)
         probes = [probe.for_each(mark) for probe in probes]
         config = self._config._replace(
             split_by=None, max_size=None, overview=False, keep_going=False

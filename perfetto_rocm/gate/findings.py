@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from statistics import fmean
 
+from perfetto_rocm.analysis.measuring.workload import KernelName
 from perfetto_rocm.gate.checks import Check
 from perfetto_rocm.gate.differences import Difference
 from perfetto_rocm.gate.explanations import explanations
@@ -29,6 +30,7 @@ from perfetto_rocm.model.columns import ABSENT
 from perfetto_rocm.options.choices import RESOURCES
 
 FORMAT_VERSION = 1
+NESTED = ("range", "module")  # With these choices of --by, a row's time includes that of others.
 
 
 def findings(gate: Gate, by: str, notices: list[str]) -> DiffResult:
@@ -66,7 +68,7 @@ def findings(gate: Gate, by: str, notices: list[str]) -> DiffResult:
         "new": [run.source for run in gate.new],
         "problems": gate.problems,
         "differences": list(map(difference_as_json, gate.differences)),
-        "causes": _causes(gate, appeared, by in ("range", "module")),
+        "causes": _causes(gate, appeared, by in NESTED),
         "explanations": list(explanations(slower, gate.base, gate.new, rules.config.counting)),
         "grown_findings": grown_findings(gate),
         "metrics": [_check(check) for check in checks.get(id(None), [])],
@@ -149,6 +151,15 @@ def _causes(gate: Gate, appeared: list[Pair], is_nested: bool) -> list[CheckResu
         if not causes or total["time_lost_ns"] is None or total["time_lost_ns"] > 2 * explained:
             causes.append(total)
     return sorted(causes, key=lambda check: -(check["time_lost_ns"] or 0))
+
+
+def blamed_names(gate: Gate, by: str) -> set[KernelName]:
+    """Return the kernels, operators, modules or ranges that are causes of a regression."""
+    failing = [check for check in gate.checks if check.kernel and check.status == "regression"]
+    causes = list(map(_check, failing))
+    titles = {cause["kernel"] for cause in (_innermost(causes) if by in NESTED else causes)}
+    kernels = (check.kernel for check in failing if check.kernel and check.kernel.title in titles)
+    return {name for kernel in kernels for name in kernel.names}
 
 
 def _innermost(causes: list[CheckResult]) -> list[CheckResult]:

@@ -4,34 +4,33 @@ from collections.abc import Collection
 
 import numpy as np
 
+from perfetto_rocm._native.nesting import add_down
 from perfetto_rocm.analysis.measuring.labels import LABELLING, parents_of_module
 from perfetto_rocm.analysis.measuring.options import MeasureOptions
 from perfetto_rocm.analysis.measuring.process import group_launches
+from perfetto_rocm.analysis.measuring.range_paths import DEEPEST, OUTSIDE, RangePaths, is_in_any
 from perfetto_rocm.analysis.measuring.workload import KernelName
-from perfetto_rocm.gate.profile import START_STOP
+from perfetto_rocm.gate.profile import range_names
 from perfetto_rocm.model.capture import Capture
 from perfetto_rocm.model.columns import ABSENT, Ints, Mask, distinct
-from perfetto_rocm.model.ranges import RangeForest
-from perfetto_rocm.pipeline.scope.expressions import parse
-from perfetto_rocm.pipeline.scope.membership import TermMatches
 
 
 def mark_regressed(
-    regressed: Collection[KernelName], options: MeasureOptions, capture: Capture
+    blamed: Collection[KernelName], options: MeasureOptions, capture: Capture
 ) -> None:
-    """`regressed` names kernels, operators, modules or ranges, as `options.by` says."""
+    """`blamed` names kernels, operators, modules or ranges, as `options.by` says."""
     if options.by == "kernel":
         codes, groups = group_launches(capture, options.by_shape)
-        is_marked = np.array([group.kernel in regressed for group in groups], bool)[codes]
+        is_marked = np.array([group.kernel in blamed for group in groups], bool)[codes]
     elif options.by == "op":
         codes, labels = _labels(capture, "op")
-        is_marked = np.array([label in regressed for label in labels], bool)[codes]
+        is_marked = np.array([label in blamed for label in labels], bool)[codes]
     elif options.by == "module":
-        paths, (codes, labels) = _innermost(regressed), _labels(capture, "module")
+        paths, (codes, labels) = {name.full for name in blamed}, _labels(capture, "module")
         is_within = [bool(paths & {own.full, *parents_of_module(own.full)}) for own in labels]
         is_marked = np.array(is_within, bool)[codes]
     else:
-        is_marked = _is_launched_in(_innermost(regressed), capture, options.scope.range_threads)
+        is_marked = _is_launched_in(blamed, RangePaths(capture, options), capture)
     capture.kernels.is_regressed = is_marked.astype(np.int32)
 
 
@@ -43,22 +42,18 @@ def _labels(capture: Capture, by: str) -> tuple[Ints, list[KernelName]]:
     return codes, [label_of(*own) for own in texts]
 
 
-def _innermost(regressed: Collection[KernelName]) -> set[str]:
-    """The module or range around a slower one is slower too, and may hold the whole run."""
-    paths = {name.full for name in regressed}
-    return paths - {parent for path in paths for parent in parents_of_module(path)}
-
-
-def _is_launched_in(paths: set[str], capture: Capture, threads: str) -> Mask:
-    forest = RangeForest(capture, threads)
-    launches, found = forest.launches(capture.kernels), np.zeros(len(capture.kernels), bool)
-    for path in paths:
-        for term in parse(path.removesuffix(START_STOP)).terms:
-            matches = TermMatches(forest, capture.strings, term._replace(at_bottom=True))
-            # Of two ranges with one name, the start/stop one has the suffix.
-            if path.endswith(START_STOP):
-                matches.pushed[:] = False
-            elif matches.pushed.any():
-                matches.started[:] = False
-            found |= matches.hold(launches, forest.any_thread)
+def _is_launched_in(blamed: Collection[KernelName], paths: RangePaths, capture: Capture) -> Mask:
+    (rows, pushed_codes, pushed), (started_codes, started) = paths.pushed(), paths.started()
+    forest, names = paths.forest, range_names([*pushed, *started, OUTSIDE])
+    is_pushed_blamed, is_started_blamed = (
+        np.array([names[path] in blamed for path in own], bool) for own in (pushed, started)
+    )
+    is_blamed = np.zeros(len(forest.pushed), bool)
+    is_blamed[rows] = is_pushed_blamed[pushed_codes]
+    launches = forest.launches(capture.kernels)
+    owners = forest.owners(launches, DEEPEST)
+    found: Mask = np.append(add_down(forest.parent, is_blamed) > 0, False)[owners]
+    found |= is_in_any(forest.started.take(is_started_blamed[started_codes]), launches.time)
+    if names[OUTSIDE] in blamed:
+        found |= (owners == ABSENT) & ~is_in_any(forest.started, launches.time)
     return found

@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -19,6 +19,7 @@ from perfetto_rocm.analysis.kernels import KernelTimes
 from perfetto_rocm.analysis.measuring.base import Analysis, Measurements
 from perfetto_rocm.analysis.measuring.durations import Durations, Spread
 from perfetto_rocm.analysis.measuring.labels import module_label, operator_label
+from perfetto_rocm.analysis.measuring.range_paths import RangePath
 from perfetto_rocm.analysis.measuring.workload import KernelName
 from perfetto_rocm.analysis.modules import MISSING, ModuleTimes
 from perfetto_rocm.analysis.operators import UNLABELLED_REPLAYS, OperatorTimes
@@ -34,7 +35,6 @@ MEDIAN = LEVELS.index(0.5)
 MOST_RELATED = 8
 LEAST_SHARE = 0.02  # A main kernel has this share of the kernel time.
 LEAST_TIME_LOST = 0.001  # A smaller kernel fails only if it loses this share of it.
-START_STOP = " (start/stop)"  # This tells such a range from a pushed one of the same name.
 DOUBTFUL = (
     *(Note.RUNS, Note.PAUSED, Note.OTHER_THREADS, Note.UNPLACED),
     *(Note.SERIALISED, Note.PASSES_DIFFER, Note.PASS_MISSING),
@@ -234,13 +234,22 @@ def _uses_of_kernels(run: Measurements) -> dict[KernelName, KernelUse]:
     }
 
 
+def range_names(paths: Collection[RangePath]) -> dict[RangePath, KernelName]:
+    """A start/stop range gets a suffix if a push/pop range has its name."""
+    pushed = {path.text for path in paths if path.kind != "start"}
+    return {
+        path: KernelName(name, name)
+        for path in paths
+        for name in [path.text + " (start/stop)" * (path.kind == "start" and path.text in pushed)]
+    }
+
+
 def _uses_of_ranges(run: Measurements) -> dict[KernelName, KernelUse]:
     """An occurrence counts as a launch."""
-    pushed = {row.text for row in run[RangeTimes].durations.rows if row.kind != "start"}
+    names = range_names(run[RangeTimes].durations.rows)
     return {
-        KernelName(name, name): KernelUse(*_rounded(spread), [ABSENT] * len(RESOURCES))
+        names[path]: KernelUse(*_rounded(spread), [ABSENT] * len(RESOURCES))
         for path, spread in run[RangeTimes].durations.spreads(LEVELS).items()
-        for name in [path.text + START_STOP * (path.kind == "start" and path.text in pushed)]
         if spread.total
     }
 

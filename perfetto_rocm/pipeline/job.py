@@ -108,7 +108,8 @@ class Job:
             own = Notes()
             own.add(Note.OTHER_FORMATS, len(probe.repeats), f"{name} was used:")
             for used in probe.skipped.values():
-                own.add(Note.SAME_RUN, 1, f"{os.path.basename(used)} was used:")
+                other = os.path.basename(used)
+                own.add(Note.SAME_RUN, 1, f"{'another ' * (other == name)}{other} was used:")
             notes.add_input(probe.path, own)
         for check in self.checks:
             check(notes)

@@ -45,7 +45,7 @@ def summary_blocks(data: Json, top: int) -> list[Block]:
     if "gpus" not in data:
         return range_tree(data)
     gpus = data["gpus"]
-    # A profiler may not have traced a kind of work, so none is said to be 0.
+    # A profiler may not have traced a kind of work, so a count of 0 is left out.
     work = [
         counted(sum(row["count"] for row in data[key]), *words)
         for key, words in WORK.items()

@@ -203,6 +203,17 @@ def test_without_launches_a_collective_that_nothing_hides_is_on_the_path():
     assert (finding["kind"], finding["ceiling_ns"]) == ("exposed_communication", 400_000)
 
 
+@pytest.mark.parametrize(("compute_until", "on_path"), [(10, 980), (970, 0)])
+def test_without_launches_a_collective_that_overlaps_the_next_kernel(compute_until, on_path):
+    run = Kineto()
+    for name, start, end in (("a", 0, compute_until), ("nccl", 20, 1000), ("b", 990, 1010)):
+        run.host("kernel", name, start, end, device=0, stream=1 + (name == "nccl"))
+    data = summary(run.write("run.json")).to_dict()
+    assert path_of(data)["collective", "nccl"] == on_path
+    ceilings = [finding["ceiling_ns"] / 1000 for finding in data["findings"]]
+    assert ceilings == [pytest.approx(970, 0.02)] * bool(on_path)
+
+
 def test_synchronisation_names_the_call_that_waited_longest_not_most_often():
     run, now = Kineto(), 0
     for call, time in [("hipStreamSynchronize", 20)] * 3 + [("hipDeviceSynchronize", 500)] * 2:

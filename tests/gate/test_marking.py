@@ -1,10 +1,13 @@
 """The trace of a diff marks the launches behind the regression, whatever was compared."""
 
+from collections import Counter
+
 import pytest
 
 from perfetto_rocm import diff
 from tests.support.decoded_trace import DecodedTrace
 from tests.support.kineto import Kineto
+from tests.support.rocpd_builder import RocpdBuilder
 
 STEPS, USUAL, SLOW = 10, 100, 190  # Times are in microseconds.
 
@@ -40,3 +43,42 @@ def test_only_the_slower_launches_of_a_kernel_are_marked(options, tmp_path):
         ("gemm", None),
         ("REGRESSED gemm", 1),
     ]
+
+
+def write_ranges(path, places, slower):
+    """Each place is the names of some ranges, the outermost first, around a kernel of its own."""
+    run, now = RocpdBuilder(), 1000
+    for step in range(STEPS):
+        for place in places:
+            time = 1000 * (SLOW if place in slower else USUAL)
+            launch = run.call("hipLaunchKernel", (now + 10, now + 20))
+            run.kernel(f"in {place}", (now + 30, now + 30 + time), launch=launch)
+            for depth, name in enumerate(place.split()):
+                function = "roctxRangeStartA" if name.startswith("~") else "roctxThreadRangeA"
+                text = name.lstrip("~").replace("#", str(step))
+                run.range(text, (now + depth, now + 29 - depth), function=function)
+            now += time + 100
+    return run.write(path)
+
+
+@pytest.mark.parametrize(
+    ("places", "slower", "marked"),
+    [
+        (["step#", "stepwise"], ["step#"], ["step#"]),
+        (["a", "b a", ""], ["a"], ["a"]),
+        (["a", "~b", ""], [""], [""]),
+        (["a", "~a", "~b"], ["~a"], ["~a"]),
+        (["a", "a b", "c"], ["a b"], ["a b"]),
+        (["a", "a b", "c"], ["a"], ["a", "a b"]),
+    ],
+    ids=["folded", "same name", "no range", "start/stop", "inner", "outer"],
+)
+def test_the_kernels_of_the_range_that_is_blamed(places, slower, marked, tmp_path):
+    base = write_ranges(tmp_path / "base.db", places, [])
+    new = write_ranges(tmp_path / "new.db", places, slower)
+
+    diff(base, new, by="range", trace=tmp_path / "both.pftrace")
+
+    kernels = DecodedTrace(tmp_path / "both.pftrace").of("rocm_kernel_dispatch")
+    found = Counter(event.args["full_name"] for event in kernels if event.args.get("regressed"))
+    assert found == {f"in {place}": 2 * STEPS for place in marked}

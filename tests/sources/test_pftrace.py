@@ -206,7 +206,7 @@ def test_annotations_on_an_end_and_a_stray_byte_between_packets(tmp_path):
 def test_a_counter_has_the_unit_and_values_that_the_trace_processor_gives(tmp_path):
     trace = Foreign()
     kinds = {
-        "bytes": {"unit": "UNIT_SIZE_BYTES", "unit_multiplier": 1024},
+        "bytes": {"unit": "UNIT_SIZE_BYTES", "unit_name": "KB", "unit_multiplier": 1024},
         "sums": {"unit": "UNIT_TIME_NS", "unit_multiplier": 10, "is_incremental": True},
         "plain": {"unit_name": "watts"},
     }
@@ -216,8 +216,9 @@ def test_a_counter_has_the_unit_and_values_that_the_trace_processor_gives(tmp_pa
         for value in (3, 4):
             event = {"type": TrackEvent.TYPE_COUNTER, "track_uuid": uuid, "counter_value": value}
             trace.packet(timestamp=10 * uuid + value, track_event=event)
-    counters = trace.load(tmp_path).counters
-    sql = "SELECT name, unit, value FROM counters ORDER BY ts"
+    events = trace.load(tmp_path)
+    sql = "SELECT name, unit, value FROM counters WHERE name != 'sums' ORDER BY ts"
     (expected,) = query(tmp_path / "foreign.pftrace", sql, is_ours=False)
-    assert list(rows(counters, "name", "unit", "value")) == expected
-    assert [value for *_, value in expected] == [3072, 4096, 30, 70, 3, 4]
+    assert list(rows(events.counters, "name", "unit", "value")) == expected
+    assert [value for *_, value in expected] == [3072, 4096, 3, 4]
+    assert "2 records" in events.notices[0] and "incremental counters" in events.notices[0]

@@ -1,4 +1,6 @@
-"""XLA's own slices join the thread whose launches they enclose, where that is beyond doubt."""
+"""XLA's own slices join the thread whose launches they enclose, if no other could be meant."""
+
+import pytest
 
 from perfetto_rocm import load
 from tests.support.events import rows_of
@@ -7,7 +9,7 @@ from tests.support.xplane import Space, add_event
 OPERATORS = [f"fusion.{number}" for number in range(10)]
 
 
-def load_workers(path, delays):
+def load_workers(path, delays, unnamed=0):
     """Each worker runs the same operators, after its delay. Its real id counts from 100."""
     space = Space()
     host, gpu = space.planes.add(name="/host:CPU"), space.planes.add(id=1, name="/device:GPU:0")
@@ -18,7 +20,7 @@ def load_workers(path, delays):
         add_event(host, hashed, f"prepare {worker}", 1, delay)
         for step, name in enumerate(OPERATORS):
             now, id = delay + 100 * step, 100 * worker + step + 1
-            add_event(host, hashed, name, now, now + 50)
+            add_event(host, hashed, "other" if step < unnamed else name, now, now + 50)
             add_event(host, real, "hipModuleLaunchKernel", now + 10, now + 20, correlation_id=id)
             add_event(gpu, stream, "k", now + 30, now + 40, correlation_id=id, hlo_op=name)
     path.write_bytes(space.SerializeToString())
@@ -30,6 +32,11 @@ def load_workers(path, delays):
 def test_each_worker_gets_its_own_slices(tmp_path):
     tids, (notice,) = load_workers(tmp_path / "a.xplane.pb", [1000, 1200])
     assert tids == [100, 101] and "2 XLA threads" in notice
+
+
+@pytest.mark.parametrize(("unnamed", "tid"), [(1, 100), (2, 1)])
+def test_nine_launches_in_ten_must_lie_in_their_operator(unnamed, tid, tmp_path):
+    assert load_workers(tmp_path / "a.xplane.pb", [1000], unnamed)[0] == [tid]
 
 
 def test_workers_in_lockstep_cannot_be_told_apart(tmp_path):

@@ -50,7 +50,7 @@ class Graph:
         trickles &= work.start + threads.skew < work.launch_end
         launches.link[trickles[launches.target]] = Link.DURING_LAUNCH
         of_work.link[(of_work.link == Link.STREAM) & trickles[of_work.target]] = Link.DURING_LAUNCH
-        # So do the pieces of a copy from pageable memory.
+        # The pieces of a copy from pageable memory wait for its call, and not for each other.
         is_piece = gather(threads.inside, threads.launch) == Link.IN_COPY
         is_piece &= work.start + threads.skew < work.launch_end
         follows = threads.launch[of_work.source] == threads.launch[of_work.target]

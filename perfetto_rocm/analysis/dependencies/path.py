@@ -19,7 +19,7 @@ from perfetto_rocm.model.sums import sums_by
 GPU_WAITS = {
     Link.HOST_CODE: "for a launch that seems to come after it",
     Link.LAUNCH: "from launch to start",
-    Link.COPY_LAUNCH: "from a copy's call to its start",
+    Link.COPY_LAUNCH: "before or between the pieces of a copy",
     Link.DURING_LAUNCH: "for a launch call that is still running",
     Link.STREAM: "between work of one stream",
     Link.QUEUE: "between work of one queue",

@@ -50,7 +50,9 @@ class Waits:
         for edges in found[1:]:
             np.maximum.at(ready, edges.target, work.end[edges.source])
         late = np.flatnonzero(work.start - ready > LEAST_UNEXPLAINED)
-        return Dependencies.joined([*found, self._inferred(late, ready[late])])
+        return Dependencies.joined(
+            [*found, self._inferred(late, ready[late]), self._overlapped(late, ready[late])]
+        )
 
     def of_calls(self) -> Dependencies:
         """The targets are rows of the calls."""
@@ -134,6 +136,19 @@ class Waits:
                 _edges(ended[may_follow], late[may_follow], Link.UNSEEN_LAUNCH),
             ]
         )
+
+    def _overlapped(self, late: Ints, ready: Ints) -> Dependencies:
+        """Work with no launch also follows running work, if most of that lay within its wait."""
+        work, is_unlaunched = self._work, (self._threads.launch[late] == ABSENT) & (late > 0)
+        late, ready = late[is_unlaunched], ready[is_unlaunched]
+        if not len(late):
+            return Dependencies.empty()
+        reach = np.maximum.accumulate(work.end)
+        running = reach.searchsorted(reach[late - 1])  # Of the earlier work, this ends last.
+        start, end = work.start[running], work.end[running]
+        within = work.start[late] - np.maximum(start, ready)
+        follows = (end > work.start[late]) & (2 * within >= end - start)
+        return _edges(running[follows], late[follows], Link.UNSEEN_LAUNCH)
 
     def _of_drains(self) -> Dependencies:
         """Each stream's last work before such a call leads to it. Later calls follow that one."""

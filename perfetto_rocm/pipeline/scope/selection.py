@@ -232,7 +232,7 @@ def _forest_for(capture: Capture, rules: Rules) -> RangeForest:
 
 
 def _dispatch_numbers(kernels: Kernels) -> Ints:
-    """The SDK counts a process's launches from 1, and older profilers from 0. Else we do."""
+    """The SDK counts launches from 1, and older profilers from 0. Without ids, count from 1."""
     if (kernels.dispatch_id >= 0).all() and np.count_nonzero(kernels.dispatch_id == 0) <= 1:
         return kernels.dispatch_id
     times = np.where(kernels.launch_time == ABSENT, kernels.start, kernels.launch_time)

@@ -57,8 +57,8 @@ class Place(NamedTuple):
 class Scale(NamedTuple):
     """How a counter track's values are stored. rocprofv3 stores bytes in units of 1,024."""
 
-    multiplier: int
-    is_incremental: bool
+    multiplier: int = 1
+    is_incremental: bool = False
 
 
 @dataclass
@@ -185,7 +185,7 @@ def _foreign_owners(
             )
         elif track.HasField("counter"):
             owner.series[uuid] = Series(len(owner.catalogue.metrics))
-            unit = _text(track.counter.unit_name) or UNITS.get(track.counter.unit, "")
+            unit = UNITS.get(track.counter.unit) or _text(track.counter.unit_name)
             owner.catalogue.metrics.append(Metric(_text(track.name), unit=unit))
     return owners
 
