@@ -38,6 +38,11 @@ class Notes:
         return {note: self._counts[note].total() for note in Note if note in self._counts}
 
     @property
+    def is_reduced(self) -> bool:
+        """Return whether it is partial, or lacks whole kinds of event by an option."""
+        return self.is_partial or Note.EXCLUDED in self.totals()
+
+    @property
     def is_partial(self) -> bool:
         """Return whether some events were left out on purpose."""
         return not self._counts.keys().isdisjoint(

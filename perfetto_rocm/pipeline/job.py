@@ -120,8 +120,7 @@ def read_input(probe: Probe, advance: Advance, notes: Notes) -> Generator[Captur
     is_empty = not probe.skipped
     with closing(probe.read(advance)) as captures:
         for capture in captures:
-            is_reduced = capture.notes.is_partial or Note.EXCLUDED in capture.notes.totals()
-            is_empty &= not capture.event_count and not is_reduced
+            is_empty &= not capture.event_count and not capture.notes.is_reduced
             yield capture
             notes.update(capture.notes)
             del capture  # Free it before the next is read.

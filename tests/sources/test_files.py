@@ -10,6 +10,7 @@ import pytest
 import perfetto_rocm
 from perfetto_rocm import InputError
 from perfetto_rocm.sources.probing import probe_file
+from tests.support import formats
 from tests.support.rocpd_builder import RocpdBuilder
 from tests.support.sql import execute
 
@@ -174,3 +175,22 @@ def test_of_two_files_of_a_run_more_detail_beats_a_few_more_calls(tmp_path):
     events = perfetto_rocm.load(sorted(tmp_path.glob("*.pftrace")))
     assert events.copies["bytes"].tolist() == [4096]
     assert "(sized.db.pftrace was used)" in events.notices[0]
+
+
+@pytest.mark.parametrize(
+    "options", [{"kernel_include": "gemm"}, {"events": "copies"}, {"end": "50%"}], ids=str
+)
+def test_a_capture_with_a_part_of_itself_is_refused(options, tmp_path):
+    capture = formats.write_rocpd(formats.make_run(), tmp_path)
+    part = perfetto_rocm.convert(capture, tmp_path / "part.pftrace", **options).path
+    with pytest.raises(perfetto_rocm.UsageError, match="same events of one process"):
+        perfetto_rocm.load([capture, part])
+
+
+def test_parts_of_a_capture_that_share_no_event_are_read_together(tmp_path):
+    capture = formats.write_rocpd(formats.make_run(), tmp_path)
+    for name in ("gemm", "relu"):
+        perfetto_rocm.convert(
+            capture, tmp_path / f"{name}.pftrace", kernel_include=name, events="kernels"
+        )
+    assert len(perfetto_rocm.load(tmp_path.glob("*.pftrace")).kernels["name"]) == 6
