@@ -17,11 +17,11 @@ from perfetto_rocm.model.ranges import Ranges, innermost, parents_of
 from perfetto_rocm.model.relations import EdgeKind
 from perfetto_rocm.model.texts import map_text
 from perfetto_rocm.operators.costs import cost_of
-from perfetto_rocm.operators.frames import Frames, Role
+from perfetto_rocm.operators.frames import SEQUENCE_ARGUMENT, SHAPES_ARGUMENT, Frames, Role
 from perfetto_rocm.operators.inputs import Inputs, parse_list
 from perfetto_rocm.operators.labels import of_all_work
 
-INPUT_ARGUMENTS = ("Input Dims", "Input type", "Concrete Inputs")
+INPUT_ARGUMENTS = (SHAPES_ARGUMENT, "Input type", "Concrete Inputs")
 NVTX_SIZES = re.compile(r", sizes = (\[[\d\[\], ]*\])")
 NVTX_SEQUENCE = re.compile(r", seq = (\d{1,9})\b")
 DEEPEST = 64  # A deeper module counts as its ancestor, or recursion would make huge paths.
@@ -112,7 +112,7 @@ class Attribution:
         return innermost(self._modules, gather(calls.start, forward), gather(calls.thread, forward))
 
     def _sequence_numbers(self, rows: Ints) -> Ints:
-        found = self._argument_rows(rows, "Sequence number")
+        found = self._argument_rows(rows, SEQUENCE_ARGUMENT)
         if (found != ABSENT).any():
             return gather(self._capture.arguments.value, found)
 

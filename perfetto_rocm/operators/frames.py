@@ -7,6 +7,7 @@ from itertools import repeat
 import numpy as np
 
 from perfetto_rocm._native.joins import factorize, gather
+from perfetto_rocm.model.arguments import arguments_named
 from perfetto_rocm.model.capture import Capture
 from perfetto_rocm.model.columns import ABSENT, Ints, contains, rows_with
 from perfetto_rocm.model.events import OPERATOR_CATEGORY, PYTHON_CATEGORY, CallKind
@@ -14,6 +15,7 @@ from perfetto_rocm.model.ranges import Ranges, ranges_at
 from perfetto_rocm.model.texts import distinct_texts, each_text
 
 MODULE_PREFIX = "nn.Module: "
+SEQUENCE_ARGUMENT, SHAPES_ARGUMENT = "Sequence number", "Input Dims"
 # `emit_nvtx` puts these after the name of a range.
 NVTX_DETAILS = re.compile(r", (?:seq|op_id|sizes) = ")
 RANGE_OPERATOR = re.compile(r"\w+::\w|\w+Backward\d*$|record_param_comms$")
@@ -54,9 +56,18 @@ class Frames:
         has_own = bool((calls.category == strings.intern(OPERATOR_CATEGORY)).any())
         takes_ranges = not has_own and has_operator_ranges(capture)
         # Under `emit_nvtx` no two ranges have one name, so nothing is kept as Python's objects.
-        self._codes, firsts = factorize(calls.name, calls.category, calls.kind)
+        ranges = rows_with(calls.kind, CallKind.THREAD_RANGE)
+        has_sequence = np.zeros(len(calls), np.int32)
+        has_sequence[ranges] = arguments_named(capture, calls, ranges, SEQUENCE_ARGUMENT) != ABSENT
+        self._codes, firsts = factorize(calls.name, calls.category, calls.kind, has_sequence)
         texts = (each_text(ids[firsts], strings) for ids in (calls.name, calls.category))
-        found = map(_classify, *texts, calls.kind[firsts].data, repeat(takes_ranges))
+        found = map(
+            _classify,
+            *texts,
+            calls.kind[firsts].data,
+            has_sequence[firsts].data,
+            repeat(takes_ranges),
+        )
         pairs = ((role, strings.intern(name) if role else ABSENT) for role, name in found)
         self._roles, self._names = np.fromiter(pairs, (np.int32, 2), len(firsts)).T.copy()
 
@@ -73,7 +84,9 @@ class Frames:
         return ranges.replace(name=self.names(ranges.row))
 
 
-def _classify(name: str, category: str, kind: int, takes_ranges: bool) -> tuple[Role, str]:
+def _classify(
+    name: str, category: str, kind: int, has_sequence: int, takes_ranges: bool
+) -> tuple[Role, str]:
     if category == PYTHON_CATEGORY:
         if name.startswith(MODULE_PREFIX):
             # A slash divides the modules of a path.
@@ -87,9 +100,9 @@ def _classify(name: str, category: str, kind: int, takes_ranges: bool) -> tuple[
     if takes_ranges and kind == CallKind.THREAD_RANGE:
         if thunk := XLA_RANGE.match(name):
             return Role.OPERATOR, thunk[1]
-        has_sequence = ", seq = " in name  # Custom autograd functions have one too.
+        has_sequence |= ", seq = " in name  # Custom autograd functions have one too.
         name = NVTX_DETAILS.split(name, 1)[0]
-        is_operator = has_sequence or bool(RANGE_OPERATOR.match(name))
+        is_operator = bool(has_sequence or RANGE_OPERATOR.match(name))
     if is_operator and BACKWARD_NODE.match(name):
         return Role.OPERATOR | Role.NODE | Role.BACKWARD, name
     return Role.OPERATOR if is_operator else Role.NONE, name

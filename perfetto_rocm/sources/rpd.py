@@ -9,6 +9,7 @@ import numpy as np
 from perfetto_rocm._native.joins import factorize, find_rows, gather
 from perfetto_rocm._native.strings import StringPool
 from perfetto_rocm.model import events as model
+from perfetto_rocm.model.arguments import append_arguments
 from perfetto_rocm.model.catalogue import Agent, Catalogue, Metric, Process, Symbol
 from perfetto_rocm.model.columns import (
     ABSENT,
@@ -24,6 +25,7 @@ from perfetto_rocm.model.hip_calls import RUNTIME_CALL
 from perfetto_rocm.model.note_kinds import Note
 from perfetto_rocm.model.notes import Notes
 from perfetto_rocm.model.texts import map_text, text_is
+from perfetto_rocm.operators.frames import SEQUENCE_ARGUMENT, SHAPES_ARGUMENT
 from perfetto_rocm.sources.batches import Batches, EndOfProcess, batches_of
 from perfetto_rocm.sources.conventions import (
     copy_agents,
@@ -54,7 +56,11 @@ TABLES = {
     ),
     "copyapi": ("api_ptr_id", "size stream src dst"),
     "monitor": ("deviceid start", "devicetype monitortype value"),
+    "autogradapi": ("api_ptr_id", "seq sizes"),
 }
+RELATIONS = {table: f"rocpd_{table}" for table in TABLES} | {"autogradapi": "ext_autogradapi"}
+# rpd's autograd script moves these out of the names of PyTorch's ranges. We use Kineto's names.
+OPERATOR_ARGUMENTS = {"seq": SEQUENCE_ARGUMENT, "sizes": SHAPES_ARGUMENT}
 REQUIRED = ("string", "api", "op")
 KERNEL_TYPES = ("KernelExecution", "Task")
 STREAM_ARGUMENT = re.compile(r"\bstream ?= ?(0x[0-9a-f]+)")
@@ -81,7 +87,7 @@ def _read(path: str, pids: list[int], advance: Advance) -> Batches:
             table: _read_table(path, database, table, strings, advance, notes) for table in TABLES
         }
         notes.add(Note.RECOVERED, database.rolled_back)
-        known = {f"rocpd_{table}" for table in (*TABLES, "metadata")} | {"sqlite_sequence"}
+        known = {*RELATIONS.values(), "rocpd_metadata", "sqlite_sequence"}
         for name in database.relations:
             if name not in known and not database.is_view(name):
                 notes.add(Note.UNREAD_ROWS, database.count(name), name)
@@ -95,7 +101,7 @@ def _read_table(
     path: str, database: Database, table: str, strings: StringPool, advance: Advance, notes: Notes
 ) -> Columns:
     integers, texts = (names.split() for names in TABLES[table])
-    name = f"rocpd_{table}"
+    name = RELATIONS[table]
     if name not in database.relations:
         return {column: absent(0) for column in (*integers, *texts)}
     kinds: dict[str, Kind] = {
@@ -179,7 +185,16 @@ class RpdReader:
             "arguments_end": ends,
         }
         values = api["args"][has_text]
-        return calls, {"name": np.full(len(values), strings.intern("args")), "value": values}
+        arguments = {"name": np.full(len(values), strings.intern("args")), "value": values}
+        operators = self._tables["autogradapi"]
+        owners = find_rows(api["id"], operators["api_ptr_id"])
+        for column, name in OPERATOR_ARGUMENTS.items():
+            if len(rows := np.flatnonzero((owners != ABSENT) & (operators[column] > 0))):
+                names = np.full(len(rows), strings.intern(name))
+                types = np.full(len(rows), model.ArgumentType.TEXT)
+                added = {"name": names, "value": operators[column][rows], "type": types}
+                append_arguments(calls, arguments, owners[rows], added)
+        return calls, arguments
 
     def _kernels(self, op: Columns) -> Columns:
         given = self._given("kernelapi", op)

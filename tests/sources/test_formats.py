@@ -225,3 +225,19 @@ def test_traced_work_of_rocprof_v2(tmp_path):
         "kernels": Counter([("k", 30, 40, 0)]),
         "copies": Counter([(formats.COPY, 50, 60)]),
     }
+
+
+def test_a_range_of_rpd_with_a_sequence_number_is_an_operator(tmp_path):
+    """rpd's autograd script leaves only the bare name of a custom function in its range."""
+    run = formats.make_run()
+    names = ["aten::mm", "FlashAttention", "my range"]
+    ranges = [own._replace(name=name) for own, name in zip(run.ranges, names, strict=True)]
+    path = formats.write_rpd(run._replace(ranges=ranges), tmp_path)
+    execute(
+        path,
+        "CREATE TABLE ext_autogradapi (api_ptr_id, seq, sizes);"
+        "INSERT INTO ext_autogradapi VALUES (1, '', '[[2, 3], [3, 4]]'), (5, 7, '')",
+    )
+    events = perfetto_rocm.load(path)
+    assert events.kernels["operator"].tolist()[::2] == ["aten::mm", "FlashAttention", None]
+    assert events.kernels["operator_flops"][0] == 2 * 2 * 3 * 4 and not events.notices
