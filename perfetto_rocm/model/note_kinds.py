@@ -97,6 +97,7 @@ class Note(Enum):
     SERIALISED = (
         "found counters on {kernel}; kernels run one at a time for that, so timings are serialised"
     )
+    LAUNCH_BY_ORDER = "paired {copy|copies} with no recorded launch with blocking calls, in order"
     JOINED_THREADS = "put the slices of {XLA thread} on the thread whose launches they enclose"
     JOINED = "put the counters of {later pass|later passes} on the first pass's kernels"
     WORKLOAD = "counted no idle time in {rocprof-compute workload}, whose passes are separate runs"

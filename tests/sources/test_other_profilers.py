@@ -1,5 +1,6 @@
 """The files of rocprof v1 and v2, rocprof-compute and JAX."""
 
+import json
 import os
 from collections import Counter
 
@@ -68,3 +69,16 @@ def test_a_dispatch_range_takes_the_recorded_ids(format, tmp_path):
     path = legacy.WRITERS[format](RUN, tmp_path)
     assert load(path).kernels["dispatch_id"].tolist() == [0, 1, 2, 3, 4, 5]
     assert load(path, dispatch_range="0,2-3").kernels["dispatch_id"].tolist() == [0, 2, 3]
+
+
+@pytest.mark.parametrize(("call", "is_paired"), [("hipMemcpy", True), ("hipMemcpyAsync", False)])
+def test_v1_json_pairs_copies_only_with_blocking_calls(call, is_paired, tmp_path):
+    calls = [own._replace(name=call) if "Memcpy" in own.name else own for own in RUN.calls]
+    path = legacy.write_v1_json(RUN._replace(calls=calls), tmp_path)
+    events = json.loads(path.read_text())["traceEvents"]
+    # The real tool draws no flow to a copy.
+    kept = [event for event in events if (event.get("ph"), event.get("pid")) != ("t", 1)]
+    path.write_text(json.dumps({"traceEvents": kept}))
+    starts = [own.start if is_paired else -1 for own in calls if own.name == call]
+    loaded = load(path)
+    assert [[*loaded.calls["start"], -1][row] for row in loaded.copies["launch"]] == starts

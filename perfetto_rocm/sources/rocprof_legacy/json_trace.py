@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 
 from perfetto_rocm._native.joins import factorize, find_rows, gather
+from perfetto_rocm._native.strings import StringPool
 from perfetto_rocm.model.arguments import distinct_values, find_argument
 from perfetto_rocm.model.columns import (
     ABSENT,
@@ -18,7 +19,7 @@ from perfetto_rocm.model.columns import (
     lexical_order,
 )
 from perfetto_rocm.model.events import Arguments, ArgumentType
-from perfetto_rocm.model.hip_calls import MAY_QUEUE_WORK_IN_V1, are_named
+from perfetto_rocm.model.hip_calls import HIP_COPY, MAY_QUEUE_WORK_IN_V1, SYNC, are_named
 from perfetto_rocm.model.note_kinds import Note
 from perfetto_rocm.sources.conventions import real_number, whole_number
 from perfetto_rocm.sources.csv_table import Kind
@@ -67,6 +68,7 @@ def _read(path: str, advance: Advance) -> Recording:
     }
     events |= {"name": raw["name"][rows], "section": raw["pid"][rows], "lane": raw["tid"][rows]}
     events["corr_id"] = _ids_from_flows(document, rows, events["name"])
+    notes.add(Note.LAUNCH_BY_ORDER, _link_copies_in_order(events, strings))
     for name in _argument_names(document, rows):
         notes.add(Note.UNREAD_COLUMNS, name not in kinds, name)
     table = RawTable(
@@ -106,6 +108,24 @@ def _columns(document: Document, rows: Ints, kinds: Mapping[str, Kind]) -> Colum
             )
             columns[name] = numbers[codes]
     return columns
+
+
+def _link_copies_in_order(events: Columns, strings: StringPool) -> int:
+    """Copies have no flows, and their clock drifts. But blocking calls make theirs in turn."""
+    ids, (threads, firsts) = events["corr_id"], factorize(events["pid"], events["tid"])
+    is_call = (events["section"] == SECTIONS["HIP"]) & are_named(events["name"], strings, HIP_COPY)
+    is_blocking = is_call & are_named(events["name"], strings, SYNC)
+    is_copy = (events["section"] == SECTIONS["COPY"]) & (ids == ABSENT)
+    of_calls, of_blocking, of_copies = (
+        np.bincount(threads[own], minlength=len(firsts)) for own in (is_call, is_blocking, is_copy)
+    )
+    is_paired = ((of_calls == of_blocking) & (of_calls == of_copies))[threads]
+    calls, copies = (
+        rows[lexical_order((events["start"][rows], threads[rows]))]
+        for rows in map(np.flatnonzero, (is_call & is_paired, is_copy & is_paired))
+    )
+    ids[copies] = ids[calls] = calls + 1
+    return len(copies)
 
 
 def _ids_from_flows(document: Document, rows: Ints, names: Ints) -> Ints:
