@@ -222,3 +222,12 @@ def test_a_counter_has_the_unit_and_values_that_the_trace_processor_gives(tmp_pa
     assert list(rows(events.counters, "name", "unit", "value")) == expected
     assert [value for *_, value in expected] == [3072, 4096, 3, 4]
     assert "2 records" in events.notices[0] and "incremental counters" in events.notices[0]
+
+
+def test_a_gpu_that_only_its_track_names_lasts_through_our_trace(tmp_path):
+    trace = Foreign()
+    trace.packet().track_descriptor.MergeFrom(trace.track(4, 1, name="HIP Activity Device 3"))
+    trace.slice("device_hip", "gemm", (100, 200), 4)
+    assert trace.load(tmp_path).kernels["gpu"].tolist() == [3]
+    ours = perfetto_rocm.convert(tmp_path / "foreign.pftrace", tmp_path / "ours.pftrace").path
+    assert perfetto_rocm.load(ours).kernels["gpu"].tolist() == [3]

@@ -33,6 +33,7 @@ from perfetto_rocm.support.progress import Advance
 
 # We and rocprofiler-systems write (1,2,3), and rocpd writes (x=1, y=2, z=3).
 TRIPLE = re.compile(r"\((?:x=)?(\d{1,18}|\?), ?(?:y=)?(\d{1,18}|\?), ?(?:z=)?(\d{1,18}|\?)\)")
+GPU_TRACK = re.compile(r"(?:HIP Activity|GPU Kernel Dispatch) \[(\d+)")
 ORDINAL = re.compile(r"(.*)#(\d{1,9})", re.DOTALL)
 JSON_TEXT = re.compile(r"null|\[.*\]|\{.*\}", re.DOTALL)
 
@@ -147,6 +148,8 @@ class TraceReader:
             numbers = np.arange(len(agents))
         copies = {name: column[is_copy] for name, column in work.items()}
         keep_rows(work, ~is_copy)
+        if self._is_ours and ABSENT in numbers:
+            numbers = self._number_by_track(work, catalogue, numbers)
         symbol, symbols = self._symbols(work)
         counters = self._kernel_counters(work, find_rows(numbers, work["agent"]), catalogue)
         samples = self._samples(values)
@@ -177,6 +180,16 @@ class TraceReader:
         yield EndOfProcess(
             owner.process, catalogue, self._strings, notes, has_stored_notes=self._is_ours
         )
+
+    def _number_by_track(self, kernels: Columns, catalogue: Catalogue, numbers: Ints) -> Ints:
+        """A GPU with no agent number is known only by its tracks' names. Give it a stand-in."""
+        numbers = np.where(numbers == ABSENT, -2 - np.arange(len(numbers)), numbers)
+        of_gpu = {str(agent.gpu): own for agent, own in zip(catalogue.agents, numbers, strict=True)}
+        found = (GPU_TRACK.match(place.name) for place in self._places)
+        of_track = as_ints([of_gpu.get(match[1], ABSENT) if match else ABSENT for match in found])
+        by_track = gather(of_track, kernels["track"])
+        kernels["agent"] = np.where(kernels["agent"] == ABSENT, by_track, kernels["agent"])
+        return numbers
 
     def _declared(self, table: type[model.Timed], raw: Columns, agent_numbers: Ints) -> Columns:
         """Make the model's columns of the annotations that their declarations name. Empty `raw`."""
