@@ -24,10 +24,11 @@ def grown_findings(gate: Gate) -> list[GrownFinding]:
     ]
     if not (has_grown(gate) and all(sides)):
         return []
+    least = LEAST_GROWTH * _spans(gate)[0]
     found = [
         GrownFinding(kind=kind, base_ns=base, new_ns=new)
         for kind in dict.fromkeys(kind for ceilings in sides[1] for kind in ceilings)
         for base, new in [[median(own.get(kind, 0) for own in side) for side in sides]]
-        if new - base >= LEAST_GROWTH * _spans(gate)[0]
+        if new - (base or least) >= least  # A cost that is not reported may be nearly that large.
     ]
     return sorted(found, key=lambda row: row["base_ns"] - row["new_ns"])

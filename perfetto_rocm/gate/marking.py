@@ -5,6 +5,11 @@ from collections.abc import Collection
 import numpy as np
 
 from perfetto_rocm._native.nesting import add_down
+from perfetto_rocm.analysis.measuring.earlier_work import (
+    is_seen_from_its_start,
+    launched_before_capture,
+)
+from perfetto_rocm.analysis.measuring.host import HostCalls
 from perfetto_rocm.analysis.measuring.labels import LABELLING, parents_of_module
 from perfetto_rocm.analysis.measuring.options import MeasureOptions
 from perfetto_rocm.analysis.measuring.process import group_launches
@@ -31,6 +36,8 @@ def mark_regressed(
         is_marked = np.array(is_within, bool)[codes]
     else:
         is_marked = _is_launched_in(blamed, RangePaths(capture, options), capture)
+    if options.skips_earlier_work and not is_seen_from_its_start(capture):
+        is_marked &= ~launched_before_capture(capture, HostCalls(capture))[0]
     capture.kernels.is_regressed = is_marked.astype(np.int32)
 
 

@@ -123,7 +123,7 @@ class Calls(Timed):
     parent: Annotated[
         Ints,
         Column(
-            "the innermost call or range around all of it on its thread",
+            "the innermost call or range around all of it on its thread; siblings may overlap",
             refers_to="calls",
             annotation=None,
         ),

@@ -210,7 +210,9 @@ def lead_blocks(data: DiffResult) -> list[Block]:
         blocks.append(Bullets(first_lines(causes, MOST_LINES)))
     if grown := data["grown_findings"][:MOST_NAMED]:
         texts = (
-            f"{row['kind']} {amount(row['base_ns'])} -> {amount(row['new_ns'])}" for row in grown
+            f"{row['kind']} {amount(row['base_ns']) if row['base_ns'] else 'none'} -> "
+            + amount(row["new_ns"])
+            for row in grown
         )
         blocks.append(
             Paragraph([f"Findings that grew, by the most they cost: {'; '.join(texts)}."])

@@ -115,7 +115,7 @@ def test_a_diff_says_which_finding_grew(is_stored):
         base = "base.json"
     result = diff(base, simulated("allocation"))
     assert result.to_dict()["grown_findings"][0]["kind"] == "allocation"
-    assert "Findings that grew, by the most they cost: allocation 0 ns" in result.render()
+    assert "Findings that grew, by the most they cost: allocation none" in result.render()
 
 
 def test_polling_is_waiting():
@@ -240,3 +240,10 @@ def test_gaps_between_the_pieces_of_a_copy_count_as_copying():
     run = Kineto().launch(0, *pieces, call="hipMemcpyAsync", took=2115)
     (finding,) = summary(run.write("run.json")).to_dict()["findings"]
     assert (finding["kind"], finding["ceiling_ns"]) == ("copies", 2_100_000)
+
+
+def test_launch_times_without_calls_keep_earlier_work_on_the_path():
+    run = Kineto().launch(0, ("a", 10, 400)).launch(990, ("b", 1000, 1100), stream=2)
+    convert(run.write("run.json"), "work.pftrace", events="kernels")
+    path = path_of(summary("work.pftrace").to_dict())
+    assert (path["kernel", "a"], path["kernel", "b"]) == (390, 100)

@@ -82,3 +82,17 @@ def test_the_kernels_of_the_range_that_is_blamed(places, slower, marked, tmp_pat
     kernels = DecodedTrace(tmp_path / "both.pftrace").of("rocm_kernel_dispatch")
     found = Counter(event.args["full_name"] for event in kernels if event.args.get("regressed"))
     assert found == {f"in {place}": 2 * STEPS for place in marked}
+
+
+def test_work_from_before_the_capture_is_not_compared_or_marked(tmp_path):
+    for time in (USUAL, SLOW):
+        run = Kineto()
+        run.host("kernel", "gemm", 0, 50, device=0, stream=1)
+        for now in range(100, 2100, 200):
+            run.launch(now, ("gemm", now + 5, now + 5 + time))
+        run.write(tmp_path / f"{time}.json")
+
+    diff(tmp_path / f"{USUAL}.json", tmp_path / f"{SLOW}.json", trace=tmp_path / "both.pftrace")
+
+    kernels = DecodedTrace(tmp_path / "both.pftrace").of("rocm_kernel_dispatch")
+    assert [event.dur for event in kernels if event.name == "gemm"] == [50_000] * 2

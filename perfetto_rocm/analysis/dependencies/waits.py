@@ -46,7 +46,10 @@ class Waits:
         if self._has_several_streams:
             others = Dependencies.joined([self._on_queues(), *self._for_events()])
             found.append(others.take(work.end[others.source] <= work.start[others.target]))
-        ready = np.maximum(work.launch_end - self._threads.skew, gather(work.end, self._previous))
+        # A launch's time alone, with no call, does not say what the launch had waited for.
+        launched = np.where(self._threads.launch == ABSENT, ABSENT, work.launch_end)
+        ready = np.maximum(launched - self._threads.skew, gather(work.end, self._previous))
+        del launched
         for edges in found[1:]:
             np.maximum.at(ready, edges.target, work.end[edges.source])
         late = np.flatnonzero(work.start - ready > LEAST_UNEXPLAINED)

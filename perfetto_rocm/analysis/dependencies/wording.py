@@ -48,7 +48,8 @@ def finding_of(cost: Cost, ceiling: int, process: Process) -> Finding:
     time, name, remedy = amount(cost.path_time), _code(cost.largest_part), REMEDIES[cost.kind]
     match cost.kind:
         case "exposed_communication":
-            text = f"Collectives take {time} of the critical path."
+            what = "The transfers of collectives" if cost.is_matched else "Collectives"
+            text = f"{what} take {time} of the critical path."
             remedy += MAY_BE_WAITING * (not cost.is_matched)
         case "copies" if name == IN_CALLS:
             text = f"Copying takes {time} of the critical path, most of it within the host's calls."

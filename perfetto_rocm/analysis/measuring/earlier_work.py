@@ -10,6 +10,7 @@ from perfetto_rocm._native.joins import factorize
 from perfetto_rocm.analysis.measuring.host import HostCalls
 from perfetto_rocm.model.capture import Capture
 from perfetto_rocm.model.columns import ABSENT, Mask
+from perfetto_rocm.model.note_kinds import Note
 from perfetto_rocm.model.ranges import NEVER
 
 
@@ -37,4 +38,15 @@ def launched_before_capture(capture: Capture, host: HostCalls) -> tuple[Mask, Ma
         call_ids = capture.calls.corr_id[host.is_call & (capture.calls.corr_id > 0)]
         has_earlier_id = (corr_id > 0) & (corr_id < (call_ids.min() if len(call_ids) else 0))
         found = ~has_launch & (leads_its_stream | has_earlier_id)
+        if not has_launch[len(kernels) :].any() and host.count_copy_calls_without_work():
+            found[len(kernels) :] &= has_earlier_id[len(kernels) :]  # It links no copy at all.
     return found[: len(kernels)], found[len(kernels) :]
+
+
+def is_seen_from_its_start(capture: Capture) -> bool:
+    """Return whether the capture begins with the process's first launch."""
+    ids, notes = capture.kernels.dispatch_id, capture.notes.totals()
+    # The SDK counts launches from 1. A scope keeps their numbers, and a pause does not.
+    if not len(ids) or ids.min() < 1 or Note.PAUSED in notes or Note.CUT in notes:
+        return False
+    return ids.min() == 1 or Note.OUT_OF_SCOPE in notes

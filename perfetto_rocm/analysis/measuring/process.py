@@ -5,7 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from perfetto_rocm._native.joins import factorize, gather, group_rows
-from perfetto_rocm.analysis.measuring.earlier_work import launched_before_capture
+from perfetto_rocm.analysis.measuring.earlier_work import (
+    is_seen_from_its_start,
+    launched_before_capture,
+)
 from perfetto_rocm.analysis.measuring.host import HostCalls
 from perfetto_rocm.analysis.measuring.labels import LABELLING
 from perfetto_rocm.analysis.measuring.options import MeasureOptions
@@ -43,8 +46,8 @@ class MeasuredProcess:
         _check_total_time(capture)
         self.options, self.capture, self.host = options, capture, HostCalls(capture)
         self.dispatch_ids = capture.kernels.dispatch_id  # These include any earlier work's.
-        is_seen_from_its_start = _is_seen_from_its_start(capture)
-        if options.skips_earlier_work and not is_seen_from_its_start:
+        is_whole = is_seen_from_its_start(capture)
+        if options.skips_earlier_work and not is_whole:
             self._drop_earlier_work()
         codes, self.launch_groups = group_launches(self.capture, options.by_shape)
         self._devices: dict[Device, int] = {}
@@ -52,7 +55,7 @@ class MeasuredProcess:
         kernel_names, self.kernel_rows, ordinal, self.is_warmup = self._name_kernels(codes)
         del codes
         kernels, copies = self.capture.kernels, self.capture.copies
-        loads_code = self.host.loads_code((ordinal == 0) & is_seen_from_its_start).astype(np.int32)
+        loads_code = self.host.loads_code((ordinal == 0) & is_whole).astype(np.int32)
         direction, names = distinct(copies.name)
         directions: dict[str, int] = {}
         direction = gather(
@@ -188,12 +191,3 @@ def _check_total_time(capture: Capture) -> None:
             "has events that last over 36 years in all, so some of its times are wrong. "
             "Convert it to find them, and leave them out with a scope."
         )
-
-
-def _is_seen_from_its_start(capture: Capture) -> bool:
-    """Return whether the capture begins with the process's first launch."""
-    ids, notes = capture.kernels.dispatch_id, capture.notes.totals()
-    # The SDK counts launches from 1. A scope keeps their numbers, and a pause does not.
-    if not len(ids) or ids.min() < 1 or Note.PAUSED in notes or Note.CUT in notes:
-        return False
-    return ids.min() == 1 or Note.OUT_OF_SCOPE in notes
