@@ -82,3 +82,13 @@ def test_v1_json_pairs_copies_only_with_blocking_calls(call, is_paired, tmp_path
     starts = [own.start if is_paired else -1 for own in calls if own.name == call]
     loaded = load(path)
     assert [[*loaded.calls["start"], -1][row] for row in loaded.copies["launch"]] == starts
+
+
+@pytest.mark.parametrize("section", [5, None])
+def test_v1_json_counts_an_event_of_an_unknown_section(section, tmp_path):
+    document = json.loads((path := legacy.write_v1_json(RUN, tmp_path)).read_text())
+    document["traceEvents"][1]["pid"] = section
+    path.write_text(json.dumps(document))
+    events = load(path)
+    assert len(events.calls["start"]) == len(RUN.calls) - 1
+    assert any("1 record" in notice and "unknown sections" in notice for notice in events.notices)

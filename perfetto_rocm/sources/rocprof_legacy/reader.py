@@ -119,6 +119,8 @@ class ProcessReader:
         events["arguments_begin"], events["arguments_end"] = bounds[:-1], bounds[1:]
         section = events["section"]
         self._notes.add(Note.UNREAD_ROWS, section >= FIRST_BARRIERS, "barrier packets")
+        is_unknown = (section < SECTIONS["OPS"]) & ~np.isin(section, list(SECTIONS.values()))
+        self._notes.add(Note.UNREAD_ROWS, is_unknown, "events of unknown sections")
         traced = self._take(
             (section >= SECTIONS["OPS"]) & (section < FIRST_BARRIERS), "name gpu queue_id stream_id"
         )
