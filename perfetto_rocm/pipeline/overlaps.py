@@ -16,6 +16,7 @@ from perfetto_rocm.support.progress import Progress
 
 TABLES = ("kernels", "copies", "calls")
 SAMPLED = 32  # So many events of each table are looked for in the other inputs.
+LEAST_SHARE = 0.1  # Two windows that only meet share the few events that cross their edge.
 
 Identity = tuple[int, int]  # It is a process's pid and rank.
 
@@ -63,20 +64,19 @@ def refuse_overlaps(job: Job, samples: list[tuple[str, Sample]]) -> None:
 def _input_within(
     samples: Mapping[Identity, list[tuple[str, Sample]]], probe: Probe, progress: Progress
 ) -> str | None:
-    """Return another input that is a part of a run, and whose events are in this one."""
+    """Return another input that is a part of a run, and shares events with this one."""
     for capture in probe.read(progress.advance):
         for path, sample in samples.get((capture.process.pid, capture.process.rank), []):
-            if path != probe.path and sample.is_part and _holds(capture, sample):
+            if path != probe.path and sample.is_part and _shares_events(capture, sample):
                 return path
     return None
 
 
-def _holds(capture: Capture, sample: Sample) -> bool:
-    """The capture must have most of the sample, in each table of which both have events."""
-    found = []
+def _shares_events(capture: Capture, sample: Sample) -> bool:
     for name, (starts, ends) in sample.times.items():
-        if len(table := getattr(capture, name)):
-            rows = table.start.searchsorted(starts)
-            is_same = (gather(table.start, rows) == starts) & (gather(table.end, rows) == ends)
-            found.append(2 * is_same.sum() > len(starts))
-    return bool(found) and all(found)
+        table = getattr(capture, name)
+        rows = table.start.searchsorted(starts)
+        is_same = (gather(table.start, rows) == starts) & (gather(table.end, rows) == ends)
+        if is_same.all() or is_same.sum() > max(LEAST_SHARE * len(starts), 1):
+            return True
+    return False

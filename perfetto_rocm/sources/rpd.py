@@ -102,12 +102,16 @@ def _read_table(
 ) -> Columns:
     integers, texts = (names.split() for names in TABLES[table])
     name = RELATIONS[table]
+    no_rows = {column: absent(0) for column in (*integers, *texts)}
     if name not in database.relations:
-        return {column: absent(0) for column in (*integers, *texts)}
+        return no_rows
     kinds: dict[str, Kind] = {
         column: "text" if column in texts else "integer" for column in (*integers, *texts)
     }
     if missing := sorted(kinds.keys() - database.columns(name).keys()):
+        if table == "autogradapi":  # The events do not depend on this later addition.
+            notes.add(Note.UNREAD_ROWS, database.count(name), name)
+            return no_rows
         raise InputError(f"{path} is an rpd file whose {name} lacks {missing[0]}. Record it again.")
     columns, mistyped = database.read_columns(name, kinds, strings, advance)
     notes.add(Note.MISTYPED, sum(mistyped.values()), name)

@@ -194,3 +194,25 @@ def test_parts_of_a_capture_that_share_no_event_are_read_together(tmp_path):
             capture, tmp_path / f"{name}.pftrace", kernel_include=name, events="kernels"
         )
     assert len(perfetto_rocm.load(tmp_path.glob("*.pftrace")).kernels["name"]) == 6
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "is_refused"),
+    [
+        ({"end": "60%"}, {"start": "40%"}, True),
+        ({"end": "50%"}, {"start": "50%"}, False),
+        ({"stream": 1}, {"stream": 2}, True),  # Both have the ranges.
+    ],
+    ids=str,
+)
+def test_two_parts_of_a_capture_may_only_meet(first, second, is_refused, tmp_path):
+    capture = formats.write_rocpd(formats.make_run(steps=50), tmp_path)
+    parts = [
+        perfetto_rocm.convert(capture, tmp_path / f"{number}.pftrace", **options).path
+        for number, options in enumerate((first, second))
+    ]
+    if is_refused:
+        with pytest.raises(perfetto_rocm.UsageError, match="same events of one process"):
+            perfetto_rocm.load(parts)
+    else:
+        assert len(perfetto_rocm.load(parts).kernels["name"]) == 100

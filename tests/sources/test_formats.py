@@ -241,3 +241,12 @@ def test_a_range_of_rpd_with_a_sequence_number_is_an_operator(tmp_path):
     events = perfetto_rocm.load(path)
     assert events.kernels["operator"].tolist()[::2] == ["aten::mm", "FlashAttention", None]
     assert events.kernels["operator_flops"][0] == 2 * 2 * 3 * 4 and not events.notices
+
+
+def test_rpd_with_an_autograd_table_of_other_columns_is_still_read(tmp_path):
+    path = formats.write_rpd(formats.make_run(), tmp_path)
+    execute(
+        path, "CREATE TABLE ext_autogradapi (api_ptr_id); INSERT INTO ext_autogradapi VALUES (1)"
+    )
+    events = perfetto_rocm.load(path)
+    assert len(events.kernels["name"]) == 6 and "ext_autogradapi" in events.notices[0]
