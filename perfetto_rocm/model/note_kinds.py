@@ -74,6 +74,7 @@ class Note(Enum):
     RUNS = "took {recorded run} together as one job"
     OTHER_FORMATS = "did not read {file} that held the same run in another format"
     SAME_RUN = "left out {process|processes} that another input also holds"
+    SHARED_EVENTS = "left out {event} that another part of the same run also holds"
     RENAMED = "renamed {table}, since an earlier input has one of that name"
     REWRITTEN = (
         "rewrote {rocpd database} for the scope or schema, with only what a trace would hold"

@@ -1,4 +1,8 @@
-"""Refuse a trace of some of a run's events beside another input that holds those too."""
+"""Count no event twice where a trace of a part of a run shares some with another input.
+
+Two windows that meet share the few events that cross their edge, and those are kept once.
+Inputs that share more are refused.
+"""
 
 from collections import defaultdict
 from collections.abc import Mapping
@@ -6,77 +10,129 @@ from functools import partial
 from itertools import pairwise
 from typing import NamedTuple
 
-from perfetto_rocm._native.joins import gather
-from perfetto_rocm.model.capture import Capture
-from perfetto_rocm.model.columns import Ints
-from perfetto_rocm.pipeline.job import Job
-from perfetto_rocm.sources.probe import Probe
-from perfetto_rocm.support.errors import UsageError
-from perfetto_rocm.support.progress import Progress
+import numpy as np
 
-TABLES = ("kernels", "copies", "calls")
-SAMPLED = 32  # So many events of each table are looked for in the other inputs.
-LEAST_SHARE = 0.1  # Two windows that only meet share the few events that cross their edge.
+from perfetto_rocm._native.joins import factorize
+from perfetto_rocm.model.capture import Capture
+from perfetto_rocm.model.columns import Ints, Mask, stable_order
+from perfetto_rocm.model.note_kinds import Note
+from perfetto_rocm.pipeline.job import Job
+from perfetto_rocm.pipeline.workers import or_raise
+from perfetto_rocm.sources.probe import Captures, Probe
+from perfetto_rocm.support.errors import UsageError
+from perfetto_rocm.support.progress import Advance, Progress
+
+TABLES = ("kernels", "copies", "allocations", "calls")  # Calls come after the work they launch.
+MOST_SHARED = 0.1  # This is a share of one table of a part.
 
 Identity = tuple[int, int]  # It is a process's pid and rank.
+Repeated = dict[str, Ints]  # Each table has the rows that another input supplies.
 
 
-class Sample(NamedTuple):
-    """Some events of one process, spread over its time."""
+class Presence(NamedTuple):
+    """When a process ran, by one input."""
 
     identity: Identity
     bounds: tuple[int, int]
     is_part: bool  # We made it with a scope, or of some kinds of event.
-    times: dict[str, tuple[Ints, Ints]]  # Each table has the starts and the ends.
 
 
-def sample_of(capture: Capture) -> Sample:
-    times = {}
-    for name in TABLES:
-        if count := len(table := getattr(capture, name)):
-            step = -(-count // SAMPLED)
-            times[name] = table.start[::step].copy(), table.end[::step].copy()
+class Held(NamedTuple):
+    path: str
+    number: int  # This numbers the capture within its input.
+    capture: Capture
+
+
+def presence_of(capture: Capture) -> Presence:
     identity = capture.process.pid, capture.process.rank
-    return Sample(identity, capture.bounds, capture.notes.is_reduced, times)
+    return Presence(identity, capture.bounds, capture.notes.is_reduced)
 
 
-def refuse_overlaps(job: Job, samples: list[tuple[str, Sample]]) -> None:
-    """Each sample has its input's path. Only processes that seem to run at once are read again."""
-    groups: defaultdict[Identity, list[tuple[str, Sample]]] = defaultdict(list)
-    for path, sample in sorted(samples, key=lambda pair: pair[1].bounds):
-        groups[sample.identity].append((path, sample))
-    doubtful = {
-        identity: group
+def resolve_overlaps(job: Job, presences: list[tuple[str, Presence]]) -> None:
+    """Each presence has its input's path. Only processes that seem to run at once are read."""
+    groups: defaultdict[Identity, list[tuple[str, Presence]]] = defaultdict(list)
+    for path, presence in sorted(presences, key=lambda pair: pair[1].bounds):
+        groups[presence.identity].append((path, presence))
+    tasks = [
+        partial(_find_repeated, identity, [probe for probe in job.probes if probe.path in paths])
         for identity, group in groups.items()
-        if any(sample.is_part for _, sample in group)
+        if len(paths := {path for path, _ in group}) > 1
+        and any(presence.is_part for _, presence in group)
         and any(later.bounds[0] < own.bounds[1] for (_, own), (_, later) in pairwise(group))
-    }
-    paths = {path for group in doubtful.values() for path, _ in group}
-    probes = [probe for probe in job.probes if probe.path in paths]
-    for probe, other in job.survey(partial(_input_within, doubtful), probes):
-        if other:
+    ]
+    repeated: defaultdict[str, dict[int, Repeated]] = defaultdict(dict)
+    for result in job.workers.map(tasks, [0] * len(tasks)):
+        for (path, number), rows in or_raise(result).items():
+            repeated[path][number] = rows
+    job.probes = [
+        probe.then(partial(_leave_out, own)) if (own := repeated[probe.path]) else probe
+        for probe in job.probes
+    ]
+
+
+def _find_repeated(
+    identity: Identity, probes: list[Probe], progress: Progress
+) -> dict[tuple[str, int], Repeated]:
+    held = [
+        Held(probe.path, number, capture)
+        for probe in probes
+        for number, capture in enumerate(probe.read(progress.advance))
+        if (capture.process.pid, capture.process.rank) == identity
+    ]
+    found: defaultdict[tuple[str, int], Repeated] = defaultdict(dict)
+    for name in TABLES:
+        for own, rows in zip(held, _repeated_rows(held, name, found), strict=True):
+            if len(rows):
+                found[own.path, own.number][name] = rows
+    return dict(found)
+
+
+def _repeated_rows(
+    held: list[Held], name: str, found: Mapping[tuple[str, int], Repeated]
+) -> list[Ints]:
+    """Return each capture's rows that have the times of an event in another input."""
+    tables = [getattr(own.capture, name) for own in held]
+    sizes = [len(table) for table in tables]
+    owners = np.repeat(np.arange(len(held)), sizes)
+    starts, ends = (
+        np.concatenate([getattr(table, key) for table in tables]) for key in ("start", "end")
+    )
+    order = np.arange(len(owners))
+    if name == "calls":  # A call stays with the work that it launched.
+        launches = [_is_launch(own.capture, found.get((own.path, own.number), {})) for own in held]
+        order = stable_order(~np.concatenate(launches))
+    codes, firsts = factorize(starts[order], ends[order])
+    keepers = np.empty_like(owners)
+    keepers[order] = owners[order[firsts[codes]]]
+    paths = np.unique([own.path for own in held], return_inverse=True)[1]
+    is_part = np.array([own.capture.notes.is_reduced for own in held])
+    is_repeat = (paths[keepers] != paths[owners]) & (is_part[keepers] | is_part[owners])
+    _refuse_if_many(held, sizes, keepers[is_repeat], owners[is_repeat])
+    return [np.flatnonzero(own) for own in np.split(is_repeat, np.cumsum(sizes)[:-1])]
+
+
+def _is_launch(capture: Capture, repeated: Repeated) -> Mask:
+    found = np.zeros(len(capture.calls) + 1, bool)  # An ABSENT launch indexes the last.
+    for name in ("kernels", "copies"):
+        found[np.delete(getattr(capture, name).launch, repeated.get(name, []))] = True
+    return found[:-1]
+
+
+def _refuse_if_many(held: list[Held], sizes: list[int], keepers: Ints, owners: Ints) -> None:
+    shared = np.bincount(np.append(keepers, owners), minlength=len(held)).tolist()
+    for place, (own, size, count) in enumerate(zip(held, sizes, shared, strict=True)):
+        is_many = count >= size > 0 or count > max(MOST_SHARED * size, 1)
+        if is_many and own.capture.notes.is_reduced:
+            other = held[np.append(keepers[owners == place], owners[keepers == place])[0]]
             raise UsageError(
-                f"{probe.path} and {other} hold some of the same events of one process, which "
+                f"{other.path} and {own.path} hold some of the same events of one process, which "
                 "would count twice. Name only one of them."
             )
 
 
-def _input_within(
-    samples: Mapping[Identity, list[tuple[str, Sample]]], probe: Probe, progress: Progress
-) -> str | None:
-    """Return another input that is a part of a run, and shares events with this one."""
-    for capture in probe.read(progress.advance):
-        for path, sample in samples.get((capture.process.pid, capture.process.rank), []):
-            if path != probe.path and sample.is_part and _shares_events(capture, sample):
-                return path
-    return None
-
-
-def _shares_events(capture: Capture, sample: Sample) -> bool:
-    for name, (starts, ends) in sample.times.items():
-        table = getattr(capture, name)
-        rows = table.start.searchsorted(starts)
-        is_same = (gather(table.start, rows) == starts) & (gather(table.end, rows) == ends)
-        if is_same.all() or is_same.sum() > max(LEAST_SHARE * len(starts), 1):
-            return True
-    return False
+def _leave_out(repeated: Mapping[int, Repeated], captures: Captures, _: Advance) -> Captures:
+    for number, capture in enumerate(captures):
+        for name, rows in repeated.get(number, {}).items():
+            capture.notes.add(Note.SHARED_EVENTS, len(rows), name)
+            capture.keep(name, np.delete(np.arange(len(getattr(capture, name))), rows))
+        yield capture

@@ -3,6 +3,7 @@
 import re
 import zlib
 from collections import defaultdict
+from collections.abc import Container
 from functools import partial
 
 import numpy as np
@@ -12,7 +13,7 @@ from perfetto_rocm.model.capture import TIMED_TABLES, Capture
 from perfetto_rocm.model.columns import ABSENT, as_ints
 from perfetto_rocm.model.texts import map_text
 from perfetto_rocm.pipeline.job import Job
-from perfetto_rocm.pipeline.overlaps import Sample, refuse_overlaps, sample_of
+from perfetto_rocm.pipeline.overlaps import Presence, presence_of, resolve_overlaps
 from perfetto_rocm.sources.probe import Probe
 from perfetto_rocm.sources.rocprof_csv import stem_of
 from perfetto_rocm.support.compression import plain_name
@@ -62,38 +63,38 @@ def drop_copies(job: Job) -> None:
     """
     suspects = {job.probes[index].path: own for index, own in _suspects(job.probes).items()}
     copies: defaultdict[tuple[int, ...], list[tuple[Fullness, str, int]]] = defaultdict(list)
-    samples: dict[tuple[str, int], Sample] = {}
+    presences: dict[tuple[str, int], Presence] = {}
     for probe, fingerprints in job.survey(
         _fingerprints, [probe for probe in job.probes if probe.path in suspects]
     ):
         for number in sorted(suspects[probe.path] & fingerprints.keys()):
-            fingerprint, size, samples[probe.path, number] = fingerprints[number]
+            fingerprint, size, presences[probe.path, number] = fingerprints[number]
             copies[fingerprint].append((size, probe.path, number))
     skipped: defaultdict[str, dict[int, str]] = defaultdict(dict)
     for alike in copies.values():
         fullest = max(alike, key=lambda copy: copy[0])
         for _, path, number in (copy for copy in alike if copy is not fullest):
             skipped[path][number] = fullest[1]
-            del samples[path, number]
+            del presences[path, number]
     job.probes = [
-        probe.only(partial(_is_not_in, set(own)))._replace(skipped=own)
+        probe.only(partial(_is_not_in, own))._replace(skipped=own)
         if (own := skipped[probe.path])
         else probe
         for probe in job.probes
     ]
-    refuse_overlaps(job, [(path, sample) for (path, _), sample in samples.items()])
+    resolve_overlaps(job, [(path, own) for (path, _), own in presences.items()])
 
 
-def _is_not_in(numbers: set[int], number: int) -> bool:
+def _is_not_in(numbers: Container[int], number: int) -> bool:
     return number not in numbers
 
 
 def _fingerprints(
     probe: Probe, progress: Progress
-) -> dict[int, tuple[tuple[int, ...], Fullness, Sample]]:
-    """Return what the copies of each process share, how much it holds, and some of its events."""
+) -> dict[int, tuple[tuple[int, ...], Fullness, Presence]]:
+    """Return what the copies of each process share, how much it holds, and when it ran."""
     return {
-        number: (_fingerprint(capture), _fullness(capture), sample_of(capture))
+        number: (_fingerprint(capture), _fullness(capture), presence_of(capture))
         for number, capture in enumerate(probe.read(progress.advance))
         if capture.event_count
     }

@@ -216,3 +216,21 @@ def test_two_parts_of_a_capture_may_only_meet(first, second, is_refused, tmp_pat
             perfetto_rocm.load(parts)
     else:
         assert len(perfetto_rocm.load(parts).kernels["name"]) == 100
+
+
+def test_what_crosses_the_edge_between_two_windows_counts_once(tmp_path):
+    run = RocpdBuilder()
+    for now in range(1000, 51_000, 1000):
+        launch = run.call("hipLaunchKernel", (now, now + 100))
+        run.kernel("k", (now + 200, now + 900), launch=launch)
+    capture = run.write(tmp_path / "run.db")
+    for edge in ("25.15us", "25.5us"):  # It lies between a launch and its kernel, or in the kernel.
+        parts = [
+            perfetto_rocm.convert(capture, tmp_path / f"{key}.pftrace", **{key: edge}).path
+            for key in ("end", "start")
+        ]
+        events = perfetto_rocm.load(parts)
+        assert sorted(events.kernels["start"]) == list(range(1200, 51_000, 1000))
+        assert sorted(events.calls["start"]) == list(range(1000, 51_000, 1000))
+        assert (events.kernels["launch"] >= 0).all()
+    assert any("another part of the same run" in notice for notice in events.notices)
