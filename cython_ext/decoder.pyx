@@ -148,6 +148,7 @@ cdef class Sequence:
 
     cdef Lookup categories, names, keys, values
     cdef uint64_t track, clock
+    cdef int64_t generation  # A sequence gets a new one each time that it clears its state.
     cdef uint64_t incremental_clock, unit, time  # `time` is where that clock stands, since boot.
 
     def __cinit__(self):
@@ -182,13 +183,14 @@ cdef class Decoder(PacketReader):
     cdef dict sequences, builders
     cdef Sequence sequence
     cdef uint64_t sequence_id
+    cdef int64_t generations
     cdef Table[MAX_TABLES] tables
     cdef Lookup table_of_category, slots
     cdef Bytes opens, tops
     cdef int32_t spare_open
     cdef Column* arguments[3]
     cdef Column* of_ends[5]
-    cdef Column* counters[3]
+    cdef Column* counters[4]
     cdef Column* flows[3]
     cdef bint reads_flows
     cdef int64_t argument_count
@@ -219,6 +221,7 @@ cdef class Decoder(PacketReader):
         self.counters[0] = self.column("counters", "start")
         self.counters[1] = self.column("counters", "track")
         self.counters[2] = self.column("counters", "value", "real")
+        self.counters[3] = self.column("counters", "generation")
         self.reads_flows = reads_flows
         for slot, name in enumerate(["table", "row", "id"]):
             self.flows[slot] = self.column("flows", name)
@@ -273,7 +276,9 @@ cdef class Decoder(PacketReader):
             self.drops += id in self.sequences
         if self.sequence is None or id != self.sequence_id or flags & pf.STATE_CLEARED:
             if flags & pf.STATE_CLEARED or id not in self.sequences:
-                self.sequences[id] = Sequence()
+                self.sequence = self.sequences[id] = Sequence()
+                self.generations += 1
+                self.sequence.generation = self.generations
             self.sequence, self.sequence_id = self.sequences[id], id
         cdef Sequence sequence = self.sequence
         if has_time and sequence.unit and (clock or sequence.clock) == sequence.incremental_clock:
@@ -369,6 +374,7 @@ cdef class Decoder(PacketReader):
         if event.type == pf.COUNTER:
             push(self.counters[0], time)
             push(self.counters[1], self.lane(event.track))
+            push(self.counters[3], self.sequence.generation)
             return push_real(self.counters[2], event.value)
         self.unread += 1
         return 0

@@ -40,6 +40,6 @@ class Decoder(PacketReader):
 
         arguments      their other annotations, as in the model
         end_arguments  the annotations of ENDs, with the `table` and `row` of their slice
-        counters       the values of counter tracks
+        counters       the values of counter tracks, each with its sequence's generation
         flows          the `table`, `row` and `id` of each slice that a flow touches
         """

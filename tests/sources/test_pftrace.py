@@ -216,12 +216,15 @@ def test_a_counter_has_the_unit_and_values_that_the_trace_processor_gives(tmp_pa
         for value in (3, 4):
             event = {"type": TrackEvent.TYPE_COUNTER, "track_uuid": uuid, "counter_value": value}
             trace.packet(timestamp=10 * uuid + value, track_event=event)
+    trace.packet(sequence_flags=1)  # The sums start anew.
+    event = {"type": TrackEvent.TYPE_COUNTER, "track_uuid": 11, "counter_value": 5}
+    trace.packet(timestamp=200, track_event=event)
     events = trace.load(tmp_path)
-    sql = "SELECT name, unit, value FROM counters WHERE name != 'sums' ORDER BY ts"
+    sql = "SELECT name, unit, value FROM counters ORDER BY ts"
     (expected,) = query(tmp_path / "foreign.pftrace", sql, is_ours=False)
     assert list(rows(events.counters, "name", "unit", "value")) == expected
-    assert [value for *_, value in expected] == [3072, 4096, 3, 4]
-    assert "2 records" in events.notices[0] and "incremental counters" in events.notices[0]
+    assert [value for *_, value in expected] == [3072, 4096, 30, 70, 3, 4, 50]
+    assert not events.notices
 
 
 def test_a_gpu_that_only_its_track_names_lasts_through_our_trace(tmp_path):

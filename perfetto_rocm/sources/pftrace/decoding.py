@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from perfetto_rocm._native.decoder import Decoder
-from perfetto_rocm._native.joins import factorize, gather
+from perfetto_rocm._native.joins import factorize, gather, group_rows
 from perfetto_rocm._native.strings import StringPool
 from perfetto_rocm.formats.perfetto.process_record import Series
-from perfetto_rocm.model.columns import Columns, absent, as_ints, keep_rows
+from perfetto_rocm.model.columns import Columns, Ints, absent, as_ints
 from perfetto_rocm.model.note_kinds import Note
 from perfetto_rocm.model.notes import Notes
 from perfetto_rocm.sources.pftrace import foreign, layouts
@@ -77,10 +77,10 @@ def _decode(
                 table[key] = absent(len(table["start"]))
     foreign.adopt_end_arguments(slices, tables.pop("end_arguments"), tables["arguments"], strings)
     foreign.close_across_sequences(slices, uuids, decoder.lone_ends, notes)
+    generations = tables["counters"].pop("generation")
     if outline.scales:
-        _scale_counters(
-            tables["counters"], [outline.scales.get(uuid, Scale()) for uuid in uuids], notes
-        )
+        scales = [outline.scales.get(uuid, Scale()) for uuid in uuids]
+        _scale_counters(tables["counters"], generations, scales)
     places = [outline.places.get(uuid, Place()) for uuid in uuids]
     # A track of no process is read as the only process's, if there is just one.
     only = next(iter(outline.owners.values())) if len(outline.owners) == 1 else None
@@ -91,13 +91,16 @@ def _decode(
     return Decoded(tables, places, series)
 
 
-def _scale_counters(counters: Columns, scales: list[Scale], notes: Notes) -> None:
-    """No tool of AMD's writes increments, whose sums would start anew with each sequence."""
+def _scale_counters(counters: Columns, generations: Ints, scales: list[Scale]) -> None:
+    """Increments add up from where their sequence last cleared its state."""
     tracks = counters["track"]
-    counters["value"] = counters["value"] * np.array([own.multiplier for own in scales])[tracks]
-    is_increment = np.array([own.is_incremental for own in scales], bool)[tracks]
-    notes.add(Note.UNREAD_ROWS, is_increment, "values of incremental counters")
-    keep_rows(counters, ~is_increment)
+    values = counters["value"] * np.array([own.multiplier for own in scales])[tracks]
+    increments = np.flatnonzero(np.array([own.is_incremental for own in scales], bool)[tracks])
+    codes, firsts = factorize(tracks[increments], generations[increments])
+    members, bounds = group_rows(codes, len(firsts))
+    for rows in np.split(increments[members], bounds[1:-1]):
+        values[rows] = np.cumsum(values[rows])
+    counters["value"] = values
 
 
 def _mark_resumptions(part: Decoded) -> None:
