@@ -190,7 +190,7 @@ def measure(kind, millions, capture, queries, folder, arguments):
 
 
 def fixed_costs(label, seconds):
-    """These bound two targets. Starting Python with numpy cannot be shared among cores."""
+    """These estimate the room for two targets. No second core can share the start of Python."""
     start = seconds["only starting"] / seconds["convert"]
     shared = (1 - start) * seconds["each of two at once"] / seconds["convert"]
     yield f"{label}: two cores / convert, were all but the start shared", start + shared, None

@@ -1,6 +1,7 @@
 """Mark the kernels behind a regression, for the trace that `diff` writes."""
 
 from collections.abc import Collection
+from functools import partial
 
 import numpy as np
 
@@ -10,28 +11,30 @@ from perfetto_rocm.analysis.measuring.earlier_work import (
     launched_before_capture,
 )
 from perfetto_rocm.analysis.measuring.host import HostCalls
-from perfetto_rocm.analysis.measuring.labels import LABELLING, parents_of_module
+from perfetto_rocm.analysis.measuring.labels import labels_of, parents_of_module
 from perfetto_rocm.analysis.measuring.options import MeasureOptions
 from perfetto_rocm.analysis.measuring.process import group_launches
 from perfetto_rocm.analysis.measuring.range_paths import DEEPEST, OUTSIDE, RangePaths, is_in_any
 from perfetto_rocm.analysis.measuring.workload import KernelName
 from perfetto_rocm.gate.profile import range_names
 from perfetto_rocm.model.capture import Capture
-from perfetto_rocm.model.columns import ABSENT, Ints, Mask, distinct
+from perfetto_rocm.model.columns import ABSENT, Mask
 
 
 def mark_regressed(
     blamed: Collection[KernelName], options: MeasureOptions, capture: Capture
 ) -> None:
     """`blamed` names kernels, operators, modules or ranges, as `options.by` says."""
+    column_named = partial(getattr, capture.kernels)
     if options.by == "kernel":
         codes, groups = group_launches(capture, options.by_shape)
         is_marked = np.array([group.kernel in blamed for group in groups], bool)[codes]
     elif options.by == "op":
-        codes, labels = _labels(capture, "op")
+        codes, labels = labels_of("op", column_named, capture.strings)
         is_marked = np.array([label in blamed for label in labels], bool)[codes]
     elif options.by == "module":
-        paths, (codes, labels) = {name.full for name in blamed}, _labels(capture, "module")
+        codes, labels = labels_of("module", column_named, capture.strings)
+        paths = {name.full for name in blamed}
         is_within = [bool(paths & {own.full, *parents_of_module(own.full)}) for own in labels]
         is_marked = np.array(is_within, bool)[codes]
     else:
@@ -39,14 +42,6 @@ def mark_regressed(
     if options.skips_earlier_work and not is_seen_from_its_start(capture):
         is_marked &= ~launched_before_capture(capture, HostCalls(capture))[0]
     capture.kernels.is_regressed = is_marked.astype(np.int32)
-
-
-def _labels(capture: Capture, by: str) -> tuple[Ints, list[KernelName]]:
-    """Return each kernel's row of a list of labels, and that list."""
-    columns, label_of = LABELLING[by]
-    codes, kinds = distinct(*(getattr(capture.kernels, name) for name in columns))
-    texts = ([None if id == ABSENT else capture.strings[id] for id in ids] for ids in kinds)
-    return codes, [label_of(*own) for own in texts]
 
 
 def _is_launched_in(blamed: Collection[KernelName], paths: RangePaths, capture: Capture) -> Mask:

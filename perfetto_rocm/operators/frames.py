@@ -55,10 +55,12 @@ class Frames:
         calls = capture.calls
         has_own = bool((calls.category == strings.intern(OPERATOR_CATEGORY)).any())
         takes_ranges = not has_own and has_operator_ranges(capture)
-        # Under `emit_nvtx` no two ranges have one name, so nothing is kept as Python's objects.
-        ranges = rows_with(calls.kind, CallKind.THREAD_RANGE)
         has_sequence = np.zeros(len(calls), np.int32)
-        has_sequence[ranges] = arguments_named(capture, calls, ranges, SEQUENCE_ARGUMENT) != ABSENT
+        if takes_ranges:
+            ranges = rows_with(calls.kind, CallKind.THREAD_RANGE)
+            numbered = arguments_named(capture, calls, ranges, SEQUENCE_ARGUMENT)
+            has_sequence[ranges] = numbered != ABSENT
+        # Under `emit_nvtx` no two ranges have one name, so nothing is kept as Python's objects.
         self._codes, firsts = factorize(calls.name, calls.category, calls.kind, has_sequence)
         texts = (each_text(ids[firsts], strings) for ids in (calls.name, calls.category))
         found = map(

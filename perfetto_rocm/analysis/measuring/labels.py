@@ -1,8 +1,12 @@
 """The names under which `diff` compares operators and modules, in the place of kernels."""
 
 from collections.abc import Callable, Iterator
+from itertools import starmap
 
-from perfetto_rocm.analysis.measuring.workload import KernelName
+from perfetto_rocm._native.joins import gather
+from perfetto_rocm._native.strings import StringPool
+from perfetto_rocm.analysis.measuring.workload import KernelName, rows_of
+from perfetto_rocm.model.columns import ABSENT, Ints, distinct
 from perfetto_rocm.operators.inputs import inputs_in_short, parse_list
 
 NO_OPERATOR, NO_MODULE = "(no operator)", "(no module)"
@@ -31,3 +35,14 @@ LABELLING: dict[str, tuple[tuple[str, ...], Callable[..., KernelName]]] = {
     "op": (("operator", "operator_shapes", "operator_dtype"), operator_label),
     "module": (("module",), module_label),
 }
+
+
+def labels_of(
+    by: str, column_named: Callable[[str], Ints], strings: StringPool
+) -> tuple[Ints, list[KernelName]]:
+    """Return each piece of work's row of a list of distinct labels, and that list."""
+    columns, label_of = LABELLING[by]
+    codes, kinds = distinct(*map(column_named, columns))
+    texts = ([None if id == ABSENT else strings[id] for id in ids] for ids in kinds)
+    labels: dict[KernelName, int] = {}
+    return gather(rows_of(labels, starmap(label_of, texts)), codes), list(labels)

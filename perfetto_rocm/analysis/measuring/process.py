@@ -1,5 +1,6 @@
 """Derive from a capture what most analyses need: kernels' names, warm-up, and launch times."""
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +11,7 @@ from perfetto_rocm.analysis.measuring.earlier_work import (
     launched_before_capture,
 )
 from perfetto_rocm.analysis.measuring.host import HostCalls
-from perfetto_rocm.analysis.measuring.labels import LABELLING
+from perfetto_rocm.analysis.measuring.labels import LABELLING, labels_of
 from perfetto_rocm.analysis.measuring.options import MeasureOptions
 from perfetto_rocm.analysis.measuring.workload import (
     Device,
@@ -106,12 +107,9 @@ class MeasuredProcess:
 
     def _label_work(self) -> list[KernelName]:
         """Give the work its column `label`, and return what that refers to."""
-        columns, label_of = LABELLING[self.options.by]
-        codes, kinds = distinct(*(self.column(name, self.work) for name in columns))
-        labels: dict[KernelName, int] = {}
-        rows = rows_of(labels, (label_of(*map(self.text, ids)) for ids in kinds))
-        self.work.label = gather(rows, codes)
-        return list(labels)
+        column_named = partial(self.column, work=self.work)
+        self.work.label, labels = labels_of(self.options.by, column_named, self.capture.strings)
+        return labels
 
     def _drop_earlier_work(self) -> None:
         kernels, copies = launched_before_capture(self.capture, self.host)

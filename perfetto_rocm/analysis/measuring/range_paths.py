@@ -14,6 +14,7 @@ from perfetto_rocm.model.events import CallKind
 from perfetto_rocm.model.ranges import RangeForest, Ranges
 from perfetto_rocm.model.texts import each_text
 from perfetto_rocm.pipeline.scope.expressions import escape
+from perfetto_rocm.pipeline.scope.membership import open_at
 
 DEEPEST = 32  # What is deeper counts under its ancestor, or ranges left open would make huge paths.
 
@@ -74,9 +75,7 @@ class RangePaths:
 
 
 def is_in_any(ranges: Ranges, times: Ints) -> Mask:
-    begun = ranges.start.searchsorted(times, "right")
-    inside: Mask = begun > np.sort(ranges.end).searchsorted(times, "right")
-    return inside
+    return open_at(ranges.start, ranges.end, np.ones(len(ranges), bool), times) > 0
 
 
 def _all_names(capture: Capture, kind: CallKind) -> Ints:

@@ -46,17 +46,17 @@ class TermMatches:
         if not self.pushed.any():
             found = np.zeros(len(moments.time), bool)
         elif any_thread:
-            count = _open_at(pushed.start, pushed.end, self.pushed, moments.time)
+            count = open_at(pushed.start, pushed.end, self.pushed, moments.time)
             if self._at_top:
                 children = np.append(self.pushed, False)[forest.parent]
-                count -= _open_at(pushed.start, pushed.end, children, moments.time)
+                count -= open_at(pushed.start, pushed.end, children, moments.time)
             found = count > 0
         else:
             inside = self.pushed if self._at_top else add_down(forest.parent, self.pushed) > 0
             found = np.append(inside, False)[moments.top]
         if self.started.any():
             started = forest.started
-            found |= _open_at(started.start, started.end, self.started, moments.time) > 0
+            found |= open_at(started.start, started.end, self.started, moments.time) > 0
         return found
 
     def entries(self) -> Ints:
@@ -126,7 +126,8 @@ def _named(names: Ints, strings: StringPool, element: Element) -> Mask:
     return found
 
 
-def _open_at(starts: Ints, ends: Ints, rows: Mask, times: Ints) -> Ints:
+def open_at(starts: Ints, ends: Ints, rows: Mask, times: Ints) -> Ints:
+    """Return how many of these rows of some ranges are open at each time."""
     count = count_up_to(starts[rows], times)
     count -= count_up_to(sorted_values(ends[rows]), times)
     return count

@@ -11,7 +11,7 @@ import numpy as np
 from perfetto_rocm._native.joins import gather
 from perfetto_rocm.model.arguments import arguments_named, texts_at
 from perfetto_rocm.model.capture import Capture
-from perfetto_rocm.model.columns import ABSENT, Ints, unique
+from perfetto_rocm.model.columns import ABSENT, Ints, rows_with, unique
 from perfetto_rocm.model.note_kinds import Note
 
 MOST_COMPARED = 64  # So many of each thread's launches are looked at.
@@ -41,12 +41,12 @@ def _matches(hashed: Collection[int], capture: Capture) -> Iterator[tuple[int, i
     launchers = np.where(operators == ABSENT, ABSENT, gather(calls.thread, kernels.launch))
     slices: dict[int, Ints] = {}  # Each operator has the rows of its slices.
     for launcher in set(unique(launchers).tolist()) - {ABSENT, *hashed}:
-        own = np.flatnonzero(launchers == launcher)
+        own = rows_with(launchers, launcher)
         own = own[:: -(-len(own) // MOST_COMPARED)]
         holders = Counter[int]()
         for operator, launch in zip(operators[own].tolist(), kernels.launch[own], strict=True):
             if operator not in slices:
-                slices[operator] = np.flatnonzero(calls.name == operator)
+                slices[operator] = rows_with(calls.name, operator)
             rows = slices[operator]
             rows = rows[calls.start[rows] <= calls.start[launch]]
             holders.update(set(calls.thread[rows[calls.end[rows] >= calls.end[launch]]].tolist()))
